@@ -11,6 +11,13 @@ export type { IdempotencyMiddleware } from './adapters/lambda/middleware.ts';
 export type { Wrapped } from './adapters/lambda/wrapper.ts';
 export type { OnceOptions } from './adapters/once.ts';
 export type { SharedOptions } from './adapters/shared-options.ts';
+export type {
+  IdempotencyContext,
+  Job,
+  JobContext,
+  RunOptions,
+  StartOptions,
+} from './core/attempt/context.ts';
 export { IdempotencyError, type IdempotencyErrorCode } from './core/base/error.ts';
 export type { Json } from './core/base/json.ts';
 export type { Deadline } from './core/call/call.ts';
@@ -31,7 +38,6 @@ export type {
   TransactWrite,
   WriteResult,
 } from './core/record/store.ts';
-export type { IdempotencyContext, Job, JobContext, RunOptions, StartOptions } from './core/run/context.ts';
 export type { NotFound, StepOptions, UndoKeys } from './core/steps/step-options.ts';
 export { presets } from './http/presets.ts';
 export type { Problem, ProblemCode } from './http/problem.ts';

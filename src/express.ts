@@ -2,7 +2,7 @@ import type { Request } from 'express';
 import type { CommittedResponse } from './adapters/app/response.ts';
 import { type AppOptions, appSettings } from './adapters/app/settings.ts';
 import { type Middleware, middleware } from './adapters/express/middleware.ts';
-import type { IdempotencyContext } from './core/run/context.ts';
+import type { IdempotencyContext } from './core/attempt/context.ts';
 
 export { IdempotencyError } from './core/base/error.ts';
 export { presets } from './http/presets.ts';

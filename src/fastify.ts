@@ -2,7 +2,7 @@ import type { FastifyPluginAsync } from 'fastify';
 import fastifyPlugin from 'fastify-plugin';
 import type { CommittedResponse } from './adapters/app/response.ts';
 import { type Options, plugin, type RouteOptions } from './adapters/fastify/plugin.ts';
-import type { IdempotencyContext } from './core/run/context.ts';
+import type { IdempotencyContext } from './core/attempt/context.ts';
 
 export { IdempotencyError } from './core/base/error.ts';
 export { presets } from './http/presets.ts';

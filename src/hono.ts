@@ -1,7 +1,7 @@
 import type { Context, MiddlewareHandler } from 'hono';
 import { type AppOptions, appSettings } from './adapters/app/settings.ts';
 import { middleware } from './adapters/hono/middleware.ts';
-import type { IdempotencyContext } from './core/run/context.ts';
+import type { IdempotencyContext } from './core/attempt/context.ts';
 
 export { IdempotencyError } from './core/base/error.ts';
 export { presets } from './http/presets.ts';

@@ -24,7 +24,7 @@ test.each([
   expect([...used].sort()).toEqual(allowed);
 });
 
-const ROOMS = ['base', 'record', 'call', 'attempt', 'steps', 'run', 'jobs'];
+const ROOMS = ['base', 'record', 'call', 'lock', 'steps', 'attempt', 'jobs'];
 const roomOf = (file) => file.split('/')[2];
 
 test('every file of the core is in a room', () => {

@@ -37,10 +37,7 @@ export interface Table {
 /** How long each call to the store takes, where waiting is measured. */
 export const DELAY_MS = 20;
 /** The table's key and self-signed certificate, which every contender is told to trust. */
-export const CERTIFICATE = join(
-  import.meta.dirname,
-  '../../test/core/attempt/processes/loopback-test-only.pem',
-);
+export const CERTIFICATE = join(import.meta.dirname, '../../test/core/lock/processes/loopback-test-only.pem');
 
 const CONDITION_FAILED = 'com.amazonaws.dynamodb.v20120810#ConditionalCheckFailedException';
 

@@ -1,13 +1,13 @@
 import type { Context } from 'aws-lambda';
 import type { HttpOptions } from '../http/options.ts';
-import type { AwsStoreOptions } from '../stores/aws.ts';
+import type { StoreOptions } from '../stores/store-of.ts';
 import type { TransportFactory } from '../stores/transport.ts';
 import type { HttpEvent } from './lambda/event.ts';
 import { type IdempotencyMiddleware, middleware } from './lambda/middleware.ts';
 import { type Handler, type LambdaHandler, type Wrapped, wrap } from './lambda/wrapper.ts';
 import { settingsOf } from './settings.ts';
 
-export interface IdempotencyOptions<Event = HttpEvent> extends HttpOptions<Event, Context>, AwsStoreOptions {}
+export interface IdempotencyOptions<Event = HttpEvent> extends HttpOptions<Event, Context>, StoreOptions {}
 
 /** What the default and lite entry points both offer, each over its own way of reaching AWS. */
 export interface Api {

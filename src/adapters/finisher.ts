@@ -1,3 +1,4 @@
+import { isJob, type Job } from '../core/attempt/context.ts';
 import { IdempotencyError } from '../core/base/error.ts';
 import { checkOptions } from '../core/base/rules.ts';
 import type { Deadline } from '../core/call/call.ts';
@@ -5,11 +6,10 @@ import type { PassCounts } from '../core/call/metrics.ts';
 import { CORE_RULES, type CoreOptions, coreSettings, type Settings } from '../core/call/settings.ts';
 import { JobFinisher } from '../core/jobs/finish.ts';
 import { settingsForJob } from '../core/jobs/run-job.ts';
-import { isJob, type Job } from '../core/run/context.ts';
-import { AWS_STORE_RULES, type AwsStoreOptions, storeOf } from '../stores/aws.ts';
+import { STORE_RULES, type StoreOptions, storeOf } from '../stores/store-of.ts';
 import type { TransportFactory } from '../stores/transport.ts';
 
-export interface FinisherOptions extends CoreOptions, AwsStoreOptions {}
+export interface FinisherOptions extends CoreOptions, StoreOptions {}
 
 export type Finisher =
   /**
@@ -44,6 +44,6 @@ export function finisherOver(transport: TransportFactory): Finisher {
 }
 
 export function jobSettingsOf(options: FinisherOptions, transport: TransportFactory): Settings {
-  checkOptions(options, { ...CORE_RULES, ...AWS_STORE_RULES });
+  checkOptions(options, { ...CORE_RULES, ...STORE_RULES });
   return settingsForJob(coreSettings(options, storeOf(options, transport)));
 }

@@ -1,8 +1,8 @@
+import { isJob, type Job } from '../core/attempt/context.ts';
 import { IdempotencyError } from '../core/base/error.ts';
 import type { Json } from '../core/base/json.ts';
 import { Call } from '../core/call/call.ts';
 import { type JobStatus, statusOf } from '../core/jobs/status.ts';
-import { isJob, type Job } from '../core/run/context.ts';
 import type { TransportFactory } from '../stores/transport.ts';
 import { type FinisherOptions, jobSettingsOf } from './finisher.ts';
 

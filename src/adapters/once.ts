@@ -1,3 +1,6 @@
+import type { IdempotencyContext } from '../core/attempt/context.ts';
+import { runFunction } from '../core/attempt/function.ts';
+import { runOnce } from '../core/attempt/protocol.ts';
 import { digestOfParts } from '../core/base/digest.ts';
 import { describeError, IdempotencyError } from '../core/base/error.ts';
 import { fromJson, type Json } from '../core/base/json.ts';
@@ -11,15 +14,12 @@ import {
   UNFINISHED_SECONDS,
 } from '../core/call/settings.ts';
 import { type Operation, recordId } from '../core/record/record.ts';
-import type { IdempotencyContext } from '../core/run/context.ts';
-import { runFunction } from '../core/run/function.ts';
-import { runOnce } from '../core/run/protocol.ts';
-import { AWS_STORE_RULES, type AwsStoreOptions, storeOf } from '../stores/aws.ts';
+import { STORE_RULES, type StoreOptions, storeOf } from '../stores/store-of.ts';
 import type { TransportFactory } from '../stores/transport.ts';
 import { refuseDurableFunction } from './lambda/durable.ts';
 import { inputDigests } from './once/input.ts';
 
-export interface OnceOptions<Input> extends CoreOptions, AwsStoreOptions {
+export interface OnceOptions<Input> extends CoreOptions, StoreOptions {
   /** Returns the operation's id, which must be the same on every delivery and differ between operations.
    * @example key: (record) => record.messageId */
   readonly key: (input: Input) => Awaitable<string | number | null | undefined>;
@@ -44,7 +44,7 @@ export type Once =
     options: OnceOptions<Input>,
   ) => (input: Input, context?: Deadline) => Promise<Json<Result>>;
 
-const RULES = { ...CORE_RULES, ...AWS_STORE_RULES, key: isFunction, fingerprint: isFunction };
+const RULES = { ...CORE_RULES, ...STORE_RULES, key: isFunction, fingerprint: isFunction };
 
 /** Three parts, where HTTP and Powertools have two, so the kinds of record never share an id. */
 export function onceId(namespace: string, name: string, key: string): string {

@@ -1,6 +1,6 @@
 import type { CoreOptions } from '../core/call/settings.ts';
 import type { ProblemCode } from '../http/problem.ts';
-import type { AwsStoreOptions } from '../stores/aws.ts';
+import type { StoreOptions } from '../stores/store-of.ts';
 
 /**
  * The options that every route, `once`, `finisher` and `jobStatus` accept. A route and its finisher must use the
@@ -11,4 +11,4 @@ import type { AwsStoreOptions } from '../stores/aws.ts';
  * export const handler = withIdempotency(createSale, { ...shared, required: true });
  * export const finish = finisher([book], shared);
  */
-export interface SharedOptions extends CoreOptions<ProblemCode>, AwsStoreOptions {}
+export interface SharedOptions extends CoreOptions<ProblemCode>, StoreOptions {}

@@ -1,10 +1,10 @@
 // What the commands read from a journal.
 
-import { derivedKeyOf } from '../core/attempt/attempt.ts';
-import type { Entry, Journal } from '../core/attempt/journal.ts';
-import { isStepLabel, stepLabel, stepName, subjectOf } from '../core/attempt/labels.ts';
 import type { Call } from '../core/call/call.ts';
 import { startedJobId } from '../core/jobs/prepare.ts';
+import type { Entry, Journal } from '../core/lock/journal.ts';
+import { isStepLabel, stepLabel, stepName, subjectOf } from '../core/lock/labels.ts';
+import { derivedKeyOf } from '../core/lock/record-writer.ts';
 import type { FoundRecord, Lock } from '../core/record/record.ts';
 
 /** A job that an operation has given to `start`, or has given to `run` and has no result of. */

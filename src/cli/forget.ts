@@ -1,4 +1,4 @@
-import { hasHappened, type Journal } from '../core/attempt/journal.ts';
+import { hasHappened, type Journal } from '../core/lock/journal.ts';
 import { commitNumberOf, labelsMeant, savedFailures, stepsAndCommits } from './entries.ts';
 
 /** The label of the saved failure that `--step` names, if the journal has it. */

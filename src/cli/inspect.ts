@@ -1,6 +1,6 @@
-import { Journal } from '../core/attempt/journal.ts';
 import type { Call } from '../core/call/call.ts';
 import { loadResult } from '../core/call/result.ts';
+import { Journal } from '../core/lock/journal.ts';
 import { type Completion, type IdempotencyRecord, isRunning } from '../core/record/record.ts';
 import { fromResult } from '../http/response.ts';
 import type { Command, Report } from './command.ts';

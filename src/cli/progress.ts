@@ -1,6 +1,6 @@
-import { type Entry, isSkipped, type Journal } from '../core/attempt/journal.ts';
-import { stepName } from '../core/attempt/labels.ts';
 import { fromJson } from '../core/base/json.ts';
+import { type Entry, isSkipped, type Journal } from '../core/lock/journal.ts';
+import { stepName } from '../core/lock/labels.ts';
 import { hasSpentLastTries, isCountedAsStuck, type JobState, NEVER_MS } from '../core/record/job-state.ts';
 import type { Lock } from '../core/record/record.ts';
 import { commitNumberOf, type StartedJob, stepsAndCommits } from './entries.ts';

@@ -1,5 +1,5 @@
-import { Journal } from '../core/attempt/journal.ts';
 import type { Call } from '../core/call/call.ts';
+import { Journal } from '../core/lock/journal.ts';
 import type { Lock } from '../core/record/record.ts';
 import type { Command } from './command.ts';
 import { isOpen, startedJobs } from './entries.ts';

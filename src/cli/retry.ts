@@ -1,7 +1,7 @@
-import { rewrite, withAgesRestarted } from '../core/attempt/claim.ts';
-import { Journal } from '../core/attempt/journal.ts';
 import type { Call } from '../core/call/call.ts';
 import { UNFINISHED_SECONDS } from '../core/call/settings.ts';
+import { rewrite, withAgesRestarted } from '../core/lock/claim.ts';
+import { Journal } from '../core/lock/journal.ts';
 import { inPhase, type JobState } from '../core/record/job-state.ts';
 import type { FoundRecord, Lock } from '../core/record/record.ts';
 import type { Command, Report } from './command.ts';

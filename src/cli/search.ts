@@ -1,6 +1,6 @@
-import { derivedKeyOf } from '../core/attempt/attempt.ts';
-import type { Journal } from '../core/attempt/journal.ts';
-import { INPUT, isStepLabel, stepName, undoLabel } from '../core/attempt/labels.ts';
+import type { Journal } from '../core/lock/journal.ts';
+import { INPUT, isStepLabel, stepName, undoLabel } from '../core/lock/labels.ts';
+import { derivedKeyOf } from '../core/lock/record-writer.ts';
 import type { Lock } from '../core/record/record.ts';
 import { labelsMeant, stepsAndCommits } from './entries.ts';
 

@@ -1,5 +1,5 @@
-import { isSkipped, type Journal } from '../core/attempt/journal.ts';
-import { isStepLabel } from '../core/attempt/labels.ts';
+import { isSkipped, type Journal } from '../core/lock/journal.ts';
+import { isStepLabel } from '../core/lock/labels.ts';
 import { isOpen, labelsMeant, type StartedJob } from './entries.ts';
 
 /** The label of the step that `--skip` names, if the journal has it. */

@@ -1,7 +1,7 @@
 import { checkOptions } from '../core/base/rules.ts';
 import { Call } from '../core/call/call.ts';
 import { coreSettings } from '../core/call/settings.ts';
-import { AWS_STORE_RULES, type AwsStoreOptions, storeOf } from '../stores/aws.ts';
+import { STORE_RULES, type StoreOptions, storeOf } from '../stores/store-of.ts';
 import { regionOfArn } from '../stores/transport.ts';
 import { sdkTransport } from '../stores/transports/sdk.ts';
 import type { Flags, FlagValues } from './command.ts';
@@ -22,7 +22,7 @@ export const TABLE_FLAGS = {
 /** Leaves room for a sign-in or an assumed role. */
 const STORE_TIMEOUT_MS = 10_000;
 
-export function storeOptionsOf(values: FlagValues): AwsStoreOptions & { tableName: string } {
+export function storeOptionsOf(values: FlagValues): StoreOptions & { tableName: string } {
   const flags = values as Record<string, string | undefined>;
   const tableName = flags.table ?? process.env.IDEMPOTENCY_TABLE;
   if (!tableName) throw new Error('Name the table with --table or IDEMPOTENCY_TABLE.');
@@ -32,7 +32,7 @@ export function storeOptionsOf(values: FlagValues): AwsStoreOptions & { tableNam
     ttl: flags['ttl-attribute'],
   };
   const options = { tableName, bucketName: flags.bucket, attributes };
-  checkOptions(options, AWS_STORE_RULES);
+  checkOptions(options, STORE_RULES);
   return options;
 }
 

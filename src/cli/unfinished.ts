@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
-import { Journal } from '../core/attempt/journal.ts';
 import type { Call } from '../core/call/call.ts';
+import { Journal } from '../core/lock/journal.ts';
 import { isCountedAsStuck } from '../core/record/job-state.ts';
 import { type FoundRecord, NAMESPACE_PATTERN } from '../core/record/record.ts';
 import { itemFormat } from '../stores/dynamodb/item.ts';

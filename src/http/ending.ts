@@ -1,8 +1,8 @@
+import type { Ending } from '../core/attempt/ending.ts';
+import type { HandlerContext } from '../core/attempt/handler-context.ts';
 import { nameOf, refusalCodeOf } from '../core/base/error.ts';
 import { logError } from '../core/base/log.ts';
 import type { Call } from '../core/call/call.ts';
-import type { Ending } from '../core/run/ending.ts';
-import type { Execution } from '../core/run/execution.ts';
 import { resultFor } from './coding.ts';
 import type { HttpSettings } from './options.ts';
 import type { HttpRequest } from './request.ts';
@@ -33,7 +33,7 @@ export function endingOf(
   request: HttpRequest,
   ending: HttpEnding,
   began: number,
-  execution: Execution,
+  handler: HandlerContext,
 ): Ending {
   const { reply, threw, statuses = [] } = ending;
   const timedOut = isMiddyTimeout(threw?.error) || ending.timedOut;
@@ -43,7 +43,7 @@ export function endingOf(
 
   /** A result without a status counts too: the handler came to its end, whatever the gateway makes of it. */
   function isFinal(status: number | undefined): boolean {
-    if (status === execution.committed?.status && execution.committed) return true;
+    if (status === handler.committed?.status && handler.committed) return true;
     try {
       return status === undefined || (!saysTimeout(status) && Boolean(settings.shouldStore(status)));
     } catch (error) {
@@ -71,7 +71,7 @@ export function endingOf(
   const isLate = timeLeftMs <= LAST_MOMENTS_MS || ranForMs >= Math.min(LONG_RUN_MS, timeLeftMs);
   const mayBeTimeout = isLate || saysTimeout(reply?.status) || saysTimeout(thrownStatus);
   // A step's own error shows that the handler has stopped, however late it comes.
-  const cameFromStep = (threw || !timedOut) && execution.stepErrorBehind(threw) !== undefined;
+  const cameFromStep = (threw || !timedOut) && handler.stepErrorBehind(threw) !== undefined;
   return { type: (timedOut ?? mayBeTimeout) && !cameFromStep ? 'unsure' : 'failed', answer, threw };
 }
 

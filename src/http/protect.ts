@@ -1,12 +1,12 @@
+import type { Attempt } from '../core/attempt/attempt.ts';
+import type { IdempotencyContext } from '../core/attempt/context.ts';
+import type { Ending } from '../core/attempt/ending.ts';
+import { HandlerContext } from '../core/attempt/handler-context.ts';
+import { runOnce } from '../core/attempt/protocol.ts';
+import { hasRun, type Verdict } from '../core/attempt/verdict.ts';
 import { refusalCodeOf } from '../core/base/error.ts';
 import { Call } from '../core/call/call.ts';
 import type { Result } from '../core/call/result.ts';
-import type { IdempotencyContext } from '../core/run/context.ts';
-import type { Ending } from '../core/run/ending.ts';
-import { Execution } from '../core/run/execution.ts';
-import { runOnce } from '../core/run/protocol.ts';
-import type { Run } from '../core/run/run.ts';
-import { hasRun, type Verdict } from '../core/run/verdict.ts';
 import { decodedFor, resultFor } from './coding.ts';
 import { answerKind, endingOf, type HttpEnding } from './ending.ts';
 import { readKey } from './key.ts';
@@ -87,20 +87,22 @@ export function protect(settings: HttpSettings, request: HttpRequest, next: Next
     return inHttp(verdict);
   }
 
-  async function handle(idempotency: IdempotencyContext, run: Run): Promise<Ending> {
+  async function handle(idempotency: IdempotencyContext, attempt: Attempt): Promise<Ending> {
     const began = performance.now();
     judge = (ending) => {
       thrown = ending.threw?.error;
-      return endingOf(call, settings, request, ending, began, run.execution);
+      return endingOf(call, settings, request, ending, began, attempt.handler);
     };
     function refusal(status: number | undefined): Refused | undefined {
-      const reason = run.refusalBeforeSending(answerKind(status));
+      const reason = attempt.refusalBeforeSending(answerKind(status));
       return reason && refuse(problems[reason]());
     }
     function addedHeaders({ reply, threw }: HttpEnding): Record<string, string> | undefined {
       const status = reply?.status ?? 0;
       const isOpen =
-        status >= 400 && status < 500 && run.preview({ type: 'failed', answer: 'decline', threw }).asksRetry;
+        status >= 400 &&
+        status < 500 &&
+        attempt.preview({ type: 'failed', answer: 'decline', threw }).asksRetry;
       return isOpen ? retryHeaders(reply?.response) : undefined;
     }
     return judge(
@@ -108,7 +110,7 @@ export function protect(settings: HttpSettings, request: HttpRequest, next: Next
         idempotency,
         refusal,
         addedHeaders,
-        noteHandlerEnd: () => run.execution.noteHandlerEnd(),
+        noteHandlerEnd: () => attempt.handler.noteHandlerEnd(),
       }),
     );
   }
@@ -135,7 +137,7 @@ export function protect(settings: HttpSettings, request: HttpRequest, next: Next
 
   /** An event that is no request keeps its errors, since a queue would take a refusal for a success. */
   function skip(): Skipped {
-    const { context: idempotency } = new Execution(call, undefined, encode);
+    const { context: idempotency } = new HandlerContext(call, undefined, encode);
     return {
       type: 'skipped',
       idempotency,

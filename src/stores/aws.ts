@@ -36,12 +36,8 @@ export const AWS_STORE_RULES: Rules<AwsStoreOptions> = {
   ),
 };
 
-/** Returns the `store` option if it is given. Otherwise records go to DynamoDB, and large results to S3. */
-export function storeOf(
-  options: AwsStoreOptions & { readonly store?: Store | undefined },
-  makeTransport: TransportFactory,
-): Store {
-  if (options.store) return options.store;
+/** Records go to DynamoDB, and large results to S3. */
+export function awsStore(options: AwsStoreOptions, makeTransport: TransportFactory): Store {
   const tableName = options.tableName ?? process.env.IDEMPOTENCY_TABLE;
   const bucketName = options.bucketName ?? process.env.IDEMPOTENCY_BUCKET;
   const transport = makeTransport(options);

@@ -1,4 +1,4 @@
-import { isStepLabel, undoneStep } from '../core/attempt/labels.ts';
+import { isStepLabel, undoneStep } from '../core/lock/labels.ts';
 import type { IdempotencyRecord } from '../core/record/record.ts';
 import { journalOf, workOf } from './changes.ts';
 import type { CrashingStore, Work } from './crashing-store.ts';

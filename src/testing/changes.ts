@@ -1,5 +1,5 @@
-import { type Entry, hasHappened, Journal } from '../core/attempt/journal.ts';
-import { ROLLBACK, subjectOf, undoneStep } from '../core/attempt/labels.ts';
+import { type Entry, hasHappened, Journal } from '../core/lock/journal.ts';
+import { ROLLBACK, subjectOf, undoneStep } from '../core/lock/labels.ts';
 import type { IdempotencyRecord } from '../core/record/record.ts';
 
 export type Stored = IdempotencyRecord | undefined;

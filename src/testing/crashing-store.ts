@@ -1,6 +1,6 @@
-import { withAgesRestarted } from '../core/attempt/claim.ts';
-import { Journal } from '../core/attempt/journal.ts';
 import { IdempotencyError } from '../core/base/error.ts';
+import { withAgesRestarted } from '../core/lock/claim.ts';
+import { Journal } from '../core/lock/journal.ts';
 import type { IdempotencyRecord, Lock } from '../core/record/record.ts';
 import { AROUND_WORK, type AroundWork, type ObjectStore } from '../core/record/store.ts';
 import { type MemoryStore, type MemoryStoreOptions, memoryStore } from '../stores/memory.ts';

@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocumentClient, GetCommand } from '@aws-sdk/lib-dynamodb';
-import { storeOf } from '../../src/stores/aws.ts';
+import { storeOf } from '../../src/stores/store-of.ts';
 import { liteTransport } from '../../src/stores/transports/lite.ts';
 import { sdkTransport } from '../../src/stores/transports/sdk.ts';
 

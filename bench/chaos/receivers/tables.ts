@@ -1,9 +1,9 @@
 // The runner's own access to DynamoDB, which meets no faults.
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DeleteCommand, DynamoDBDocumentClient, PutCommand, paginateScan } from '@aws-sdk/lib-dynamodb';
-import { Journal } from '../../../src/core/attempt/journal.ts';
 import { fromJson } from '../../../src/core/base/json.ts';
 import { unpack } from '../../../src/core/call/result.ts';
+import { Journal } from '../../../src/core/lock/journal.ts';
 import { NEVER_MS } from '../../../src/core/record/job-state.ts';
 import { DUE_INDEX } from '../../../src/stores/dynamodb/item.ts';
 import { type BookingResult, type Contender, type LedgerEntry, SALES_CLOSED, tablesOf } from '../plan.ts';

@@ -1,4 +1,4 @@
-import type { IdempotencyContext } from '../../core/run/context.ts';
+import type { IdempotencyContext } from '../../core/attempt/context.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { type Next, protect } from '../../http/protect.ts';
 import type { HttpResponse, Reply } from '../../http/response.ts';

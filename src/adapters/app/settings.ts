@@ -1,10 +1,10 @@
 import { IdempotencyError } from '../../core/base/error.ts';
 import type { HttpOptions, HttpSettings } from '../../http/options.ts';
-import type { AwsStoreOptions } from '../../stores/aws.ts';
+import type { StoreOptions } from '../../stores/store-of.ts';
 import { sdkTransport } from '../../stores/transports/sdk.ts';
 import { settingsOf } from '../settings.ts';
 
-export interface AppOptions<Request> extends HttpOptions<Request, undefined>, AwsStoreOptions {
+export interface AppOptions<Request> extends HttpOptions<Request, undefined>, StoreOptions {
   /** Returns the id of the authenticated caller, so that each caller has keys of its own.
    * The request fails unless this returns a non-empty string.
    * @example scope: (request) => request.user.id */

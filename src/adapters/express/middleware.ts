@@ -1,5 +1,5 @@
 import type { NextFunction, Request, Response } from 'express';
-import type { IdempotencyContext } from '../../core/run/context.ts';
+import type { IdempotencyContext } from '../../core/attempt/context.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { send, setHead } from '../app/node-response.ts';
 import type { CommittedResponse } from '../app/response.ts';

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { IdempotencyContext } from '../../core/run/context.ts';
+import type { IdempotencyContext } from '../../core/attempt/context.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { type Admitted, admit } from '../app/admit.ts';
 import { nodeBody, parsedLeftovers } from '../app/node-body.ts';

@@ -1,5 +1,5 @@
 import type { Context } from 'aws-lambda';
-import type { IdempotencyContext } from '../../core/run/context.ts';
+import type { IdempotencyContext } from '../../core/attempt/context.ts';
 
 /** The context that a protected handler gets. */
 export type IdempotentContext = Context & { readonly idempotency: IdempotencyContext };

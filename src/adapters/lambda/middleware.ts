@@ -1,6 +1,6 @@
 import type { Context } from 'aws-lambda';
+import { hasRun } from '../../core/attempt/verdict.ts';
 import { IdempotencyError } from '../../core/base/error.ts';
-import { hasRun } from '../../core/run/verdict.ts';
 import type { HttpEnding } from '../../http/ending.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { type HttpVerdict, type Next, protect, type Refused } from '../../http/protect.ts';

@@ -1,5 +1,5 @@
+import type { IdempotencyContext as FullContext } from '../../core/attempt/context.ts';
 import { badCommit } from '../../core/base/error.ts';
-import type { IdempotencyContext as FullContext } from '../../core/run/context.ts';
 import type { Admitted } from '../app/admit.ts';
 import type { MethodRun } from './method-run.ts';
 

@@ -3,12 +3,12 @@ import {
   makeIdempotent as powertoolsMakeIdempotent,
 } from '@aws-lambda-powertools/idempotency';
 import type { Context } from 'aws-lambda';
+import { encodeCommitted } from '../../core/attempt/function.ts';
+import { HandlerContext } from '../../core/attempt/handler-context.ts';
 import { checkOptions, inRange, matching, rule, withMethods } from '../../core/base/rules.ts';
 import { Call } from '../../core/call/call.ts';
 import { CORE_RULES, type CoreOptions, coreSettings } from '../../core/call/settings.ts';
-import { Execution } from '../../core/run/execution.ts';
-import { encodeCommitted } from '../../core/run/function.ts';
-import { AWS_STORE_RULES, type AwsStoreOptions, storeOf } from '../../stores/aws.ts';
+import { STORE_RULES, type StoreOptions, storeOf } from '../../stores/store-of.ts';
 import { sdkTransport } from '../../stores/transports/sdk.ts';
 import { contextWith, type IdempotentContext } from '../lambda/context.ts';
 import { refuseDurableFunction } from '../lambda/durable.ts';
@@ -16,7 +16,7 @@ import { ANY_FUNCTION, endBatch, identityOf } from './identity.ts';
 import { FencedPersistence } from './persistence.ts';
 
 /** `ttlSeconds` defaults to the config's `expiresAfterSeconds`. */
-export interface MakeIdempotentOptions extends CoreOptions, AwsStoreOptions {
+export interface MakeIdempotentOptions extends CoreOptions, StoreOptions {
   readonly config?: IdempotencyConfig | undefined;
   /** As in Powertools. @default the function's name */
   readonly keyPrefix?: string | undefined;
@@ -35,7 +35,7 @@ const OF_FUNCTIONS = new WeakSet<object>();
 
 const RULES = {
   ...CORE_RULES,
-  ...AWS_STORE_RULES,
+  ...STORE_RULES,
   config: withMethods('an IdempotencyConfig from Powertools', 'registerLambdaContext'),
   keyPrefix: matching(/\S/, 'text'),
   dataIndexArgument: inRange(0, 255),
@@ -66,7 +66,7 @@ export function makeIdempotent<Args extends unknown[], Result>(
     if (isContext(context)) {
       const idempotency =
         persistenceStore.idempotency ??
-        new Execution(new Call(settings, context), undefined, encodeCommitted).context;
+        new HandlerContext(new Call(settings, context), undefined, encodeCommitted).context;
       // Keep an HTTP request's `idempotency`, or its derived keys would change. Replace that of another
       // wrapped function, which belongs to another payload.
       const outer = (context as Partial<IdempotentContext>).idempotency;

@@ -4,17 +4,17 @@ import {
   IdempotencyRecordStatus,
 } from '@aws-lambda-powertools/idempotency';
 import { BasePersistenceLayer, IdempotencyRecord } from '@aws-lambda-powertools/idempotency/persistence';
+import type { IdempotencyContext } from '../../core/attempt/context.ts';
+import type { Ending } from '../../core/attempt/ending.ts';
+import { encodeCommitted, errorFor, resultOf } from '../../core/attempt/function.ts';
+import { runOnce, type Work } from '../../core/attempt/protocol.ts';
+import { hasRun, type Verdict } from '../../core/attempt/verdict.ts';
 import { digestOf } from '../../core/base/digest.ts';
 import { IdempotencyError } from '../../core/base/error.ts';
 import { fromJson, toJson } from '../../core/base/json.ts';
 import type { Call } from '../../core/call/call.ts';
 import type { Result } from '../../core/call/result.ts';
 import { recordId } from '../../core/record/record.ts';
-import type { IdempotencyContext } from '../../core/run/context.ts';
-import type { Ending } from '../../core/run/ending.ts';
-import { encodeCommitted, errorFor, resultOf } from '../../core/run/function.ts';
-import { runOnce, type Work } from '../../core/run/protocol.ts';
-import { hasRun, type Verdict } from '../../core/run/verdict.ts';
 import { handOver } from '../hand-over.ts';
 import { isAnotherFunction } from './identity.ts';
 

@@ -1,10 +1,10 @@
+import type { Job } from '../attempt/context.ts';
 import { hasCode } from '../base/error.ts';
 import { logError } from '../base/log.ts';
 import { Call, type Deadline } from '../call/call.ts';
 import { type PassCounts, writePassMetrics } from '../call/metrics.ts';
 import type { Settings } from '../call/settings.ts';
 import { isRecordId } from '../record/record.ts';
-import type { Job } from '../run/context.ts';
 import { countStuckJobs, findDueJobs } from './due-jobs.ts';
 import { type TryResult, tryJob } from './try-job.ts';
 

@@ -1,7 +1,7 @@
+import type { Job, JobCall, JobContext, PreparedJob } from '../attempt/context.ts';
 import { IdempotencyError } from '../base/error.ts';
 import { checkOptions, inRange, isName } from '../base/rules.ts';
 import { type Awaitable, UNFINISHED_SECONDS } from '../call/settings.ts';
-import type { Job, JobCall, JobContext, PreparedJob } from '../run/context.ts';
 import { checkStep } from '../steps/step-options.ts';
 import { prepare } from './prepare.ts';
 import type { Invoke } from './wake.ts';

@@ -1,16 +1,16 @@
-import type { Attempt } from '../attempt/attempt.ts';
-import { storeUnclaimed } from '../attempt/claim.ts';
-import { Journal } from '../attempt/journal.ts';
-import { INPUT, stepLabel } from '../attempt/labels.ts';
+import type { FunctionVerdict, Job, JobCall, PreparedJob, StartOptions } from '../attempt/context.ts';
+import { errorFor } from '../attempt/function.ts';
+import { runOnce } from '../attempt/protocol.ts';
 import { badStep, describeError } from '../base/error.ts';
 import { toJson } from '../base/json.ts';
 import { isBoolean, isName, problemWithOptions, type Rules, rule } from '../base/rules.ts';
 import { Call } from '../call/call.ts';
+import { storeUnclaimed } from '../lock/claim.ts';
+import { Journal } from '../lock/journal.ts';
+import { INPUT, stepLabel } from '../lock/labels.ts';
+import type { RecordWriter } from '../lock/record-writer.ts';
 import { clientsTry, inPhase } from '../record/job-state.ts';
 import { type Lock, recordId } from '../record/record.ts';
-import type { FunctionVerdict, Job, JobCall, PreparedJob, StartOptions } from '../run/context.ts';
-import { errorFor } from '../run/function.ts';
-import { runOnce } from '../run/protocol.ts';
 import { checkStep } from '../steps/step-options.ts';
 import { ANY, jobOperation, runJob, settingsForJob } from './run-job.ts';
 import { accessOfOwner } from './status.ts';
@@ -86,7 +86,7 @@ async function run(
       : firstLock(),
   );
   // A client's try is never the last, but code that gave up on the last one must take that path again.
-  const isLastTry = ({ lock, journal }: Attempt): boolean =>
+  const isLastTry = ({ lock, journal }: RecordWriter): boolean =>
     lock.job?.phase !== 'open' && journal.isRollingBack;
 
   const call = new Call(settingsForJob(caller.settings), caller.deadline, caller);

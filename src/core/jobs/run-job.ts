@@ -1,13 +1,13 @@
 import type { Attempt } from '../attempt/attempt.ts';
+import type { FunctionVerdict, IdempotencyContext, Job } from '../attempt/context.ts';
+import { runFunction } from '../attempt/function.ts';
+import type { Work } from '../attempt/protocol.ts';
+import type { Verdict } from '../attempt/verdict.ts';
 import { logError } from '../base/log.ts';
 import type { Call } from '../call/call.ts';
 import type { Settings } from '../call/settings.ts';
+import type { RecordWriter } from '../lock/record-writer.ts';
 import type { Operation } from '../record/record.ts';
-import type { FunctionVerdict, IdempotencyContext, Job } from '../run/context.ts';
-import { runFunction } from '../run/function.ts';
-import type { Work } from '../run/protocol.ts';
-import type { Run } from '../run/run.ts';
-import type { Verdict } from '../run/verdict.ts';
 
 /** Every job's fingerprint, because the first input wins. It is also the `access` of a job without an owner. */
 export const ANY = 'any';
@@ -29,18 +29,18 @@ export function jobOperation(
 export async function runJob(
   call: Call,
   { name, work }: Job,
-  isLastTry: (attempt: Attempt) => boolean,
+  isLastTry: (writer: RecordWriter) => boolean,
   protocol: (work: Work) => Promise<Verdict>,
 ): Promise<FunctionVerdict & { readonly idle: Promise<unknown> | undefined }> {
-  let ran: Run | undefined;
-  function withInput(context: IdempotencyContext, run: Run): unknown {
-    const { attempt } = run;
-    ran = run;
-    return work(attempt.journal.input as never, {
+  let ran: Attempt | undefined;
+  function withInput(context: IdempotencyContext, attempt: Attempt): unknown {
+    const { writer } = attempt;
+    ran = attempt;
+    return work(writer.journal.input as never, {
       ...context,
-      lastTry: isLastTry(attempt),
-      id: attempt.lock.id,
-      tries: attempt.lock.job?.tries ?? 1,
+      lastTry: isLastTry(writer),
+      id: writer.lock.id,
+      tries: writer.lock.job?.tries ?? 1,
       timeLeftMs: () => call.timeLeftMs(),
     });
   }
@@ -52,8 +52,8 @@ export async function runJob(
     const { code, stack } = Object(error);
     logError(`Job ${JSON.stringify(name)} failed.`, call.id, error, {
       job: name,
-      tries: ran.attempt.lock.job?.tries,
-      step: ran.execution.stepThatThrew(verdict.threw),
+      tries: ran.writer.lock.job?.tries,
+      step: ran.handler.stepThatThrew(verdict.threw),
       code: typeof code === 'string' || typeof code === 'number' ? code : undefined,
       stack: typeof stack === 'string' ? stack : undefined,
     });

@@ -1,11 +1,11 @@
-import { Journal } from '../attempt/journal.ts';
-import { stepName } from '../attempt/labels.ts';
 import { digestOfParts } from '../base/digest.ts';
 import { hasCode, refusalError } from '../base/error.ts';
 import { fromJson } from '../base/json.ts';
 import { isName } from '../base/rules.ts';
 import type { Call } from '../call/call.ts';
 import { loadResult } from '../call/result.ts';
+import { Journal } from '../lock/journal.ts';
+import { stepName } from '../lock/labels.ts';
 import { isCountedAsStuck } from '../record/job-state.ts';
 import { isRecordId } from '../record/record.ts';
 import { ANY } from './run-job.ts';

@@ -1,15 +1,15 @@
-import { Attempt } from '../attempt/attempt.ts';
-import { claim, rewrite } from '../attempt/claim.ts';
-import { Journal } from '../attempt/journal.ts';
+import type { Job } from '../attempt/context.ts';
+import { runAttempt } from '../attempt/protocol.ts';
 import { refuseInstances } from '../base/instances.ts';
 import { logError } from '../base/log.ts';
 import { Call, type Deadline } from '../call/call.ts';
 import type { PassCounts } from '../call/metrics.ts';
 import type { Settings } from '../call/settings.ts';
+import { claim, rewrite } from '../lock/claim.ts';
+import { Journal } from '../lock/journal.ts';
+import { RecordWriter } from '../lock/record-writer.ts';
 import { finishersTry, hasSpentLastTries, isDue, type JobState, parked } from '../record/job-state.ts';
 import type { Lock } from '../record/record.ts';
-import type { Job } from '../run/context.ts';
-import { runAttempt } from '../run/protocol.ts';
 import { jobOperation, runJob } from './run-job.ts';
 
 /** What to count the job as, if anything. */
@@ -60,16 +60,16 @@ export async function tryJob(
     (previous) => (previous === found ? { job: next } : undefined),
     found.access,
   );
-  const attempt = await claim(call, operation, found);
-  if (!(attempt instanceof Attempt)) return undefined;
+  const writer = await claim(call, operation, found);
+  if (!(writer instanceof RecordWriter)) return undefined;
   const { isDone, idle } = await runJob(
     call,
     job,
     () => next.phase !== 'open',
-    (work) => call.reporting(runAttempt(call, attempt, work)),
+    (work) => call.reporting(runAttempt(call, writer, work)),
   );
   await idle;
-  return isDone || attempt.isCompleted ? 'finished' : 'failed';
+  return isDone || writer.isCompleted ? 'finished' : 'failed';
 }
 
 function obstacleTo(lock: Lock, state: JobState): string | undefined {

@@ -97,6 +97,11 @@ export function heldUntil(job: JobState, untilMs: number): JobState {
   return { ...job, dueMs: untilMs + (job.strikes ? pauseMsOf(job) : 0) };
 }
 
+/** The job once its try has finished a step or an undo. */
+export function afterProgress(job: JobState): JobState {
+  return { ...job, strikes: 0 };
+}
+
 /**
  * How a try failed. An `unsettled` one stopped half-way, or without knowing what had happened, so it is tried on
  * after the last try. No try can get past an `expired` key.

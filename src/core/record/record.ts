@@ -43,6 +43,8 @@ export interface Lock extends RecordBase {
   readonly steps?: Uint8Array | undefined;
   /** When an attempt began that died, and so may have started steps that the journal lacks. */
   readonly unrecordedSinceMs?: number | undefined;
+  /** Its attempt records every step before the step's work. Absent on the locks of earlier releases. */
+  readonly writesAhead?: true | undefined;
   readonly job?: JobState | undefined;
 }
 
@@ -69,6 +71,8 @@ export type IdempotencyRecord = Lock | Completion;
 export interface UnreadableRecord {
   readonly state: 'unreadable';
   readonly reason: string;
+  /** The record is whole, and a deployment that has this can read it. */
+  readonly needs?: 'newer_release' | 'secret' | undefined;
 }
 
 export type FoundRecord = IdempotencyRecord | UnreadableRecord;

@@ -1,9 +1,9 @@
-import { type Entry, JOURNAL_IS_FULL, type Journal } from '../attempt/journal.ts';
-import { undoLabel } from '../attempt/labels.ts';
 import { badStep, describeError } from '../base/error.ts';
 import { fromJson, toResultJson } from '../base/json.ts';
 import { logError } from '../base/log.ts';
 import { type Span, traceOf } from '../call/tracing.ts';
+import { type Entry, JOURNAL_IS_FULL, type Journal } from '../lock/journal.ts';
+import { undoLabel } from '../lock/labels.ts';
 import { type TransactWrite, underCrashTest } from '../record/store.ts';
 import { runInside } from './enclosing.ts';
 import { checkedWrites } from './ledger.ts';
@@ -16,7 +16,7 @@ const MAX_CAUSE_LENGTH = 100;
 /** Does a step that has not happened, as far as is known, and saves it. */
 export async function doStep(parts: Parts, step: Step, span?: Span): Promise<Entry> {
   const { label, key, options, job } = step;
-  const { call, attempt, journal, ledger, gate } = parts;
+  const { call, writer, journal, ledger, gate } = parts;
   const inDoubt = journal.get(label);
   if (inDoubt) oweUndo(journal, step);
   let result: Entry | undefined;
@@ -30,7 +30,7 @@ export async function doStep(parts: Parts, step: Step, span?: Span): Promise<Ent
     else if (value === undefined) {
       await begin(parts, step, inDoubt);
       hasBegun = true;
-      const work = underCrashTest(call.settings.store, attempt?.lock, label, step.work);
+      const work = underCrashTest(call.settings.store, writer?.lock, label, step.work);
       value = await work(job ? (traceOf(span) ?? '') : key);
       await gate.pass({ to: 'result', step });
     }
@@ -88,11 +88,10 @@ export function oweUndo(journal: Journal, { label, options }: Step): boolean {
 async function begin(parts: Parts, step: Step, before: Entry | undefined): Promise<void> {
   const { label, options, outer, job } = step;
   const { journal } = parts;
-  const sinceMs = parts.attempt?.keySinceMs(step);
+  const sinceMs = parts.writer?.keySinceMs(step);
   const age = {
     sinceMs: sinceMs ?? Date.now(),
-    hidesSteps:
-      before?.hidesSteps || (before ? parts.attempt?.lock.unrecordedSinceMs : sinceMs) !== undefined,
+    hidesSteps: before?.hidesSteps || (before ? parts.writer?.lock.unrecordedSinceMs : sinceMs) !== undefined,
   };
   const intent: Entry = { state: 'begun', json: '', outer, ...(job ? intentOf(job) : age) };
   parts.gate.checkMayWork(label);
@@ -106,7 +105,7 @@ async function begin(parts: Parts, step: Step, before: Entry | undefined): Promi
     await parts.ledger.prepareForWork(Boolean(savesIntent));
     parts.gate.checkMayWork(label);
     // A dead attempt may have gone past a step that is added or optional, without a trace of it.
-    if (!parts.progress.isAdded(step) && (job || !options.retry)) parts.attempt?.noteCaughtUp();
+    if (!parts.progress.isAdded(step) && (job || !options.retry)) parts.writer?.noteCaughtUp();
   } catch (error) {
     // The work never started, so nothing is in doubt that was not before.
     journal.takeBack(label, before);

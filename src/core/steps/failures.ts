@@ -1,8 +1,8 @@
-import type { Attempt } from '../attempt/attempt.ts';
-import { type Entries, type Entry, JOURNAL_IS_FULL } from '../attempt/journal.ts';
-import { isStepLabel } from '../attempt/labels.ts';
 import { badStep, IdempotencyError, nameOf, withCauses } from '../base/error.ts';
 import { keptOf } from '../base/kept-error.ts';
+import { type Entries, type Entry, JOURNAL_IS_FULL } from '../lock/journal.ts';
+import { isStepLabel } from '../lock/labels.ts';
+import type { RecordWriter } from '../lock/record-writer.ts';
 
 /** A step or a commit that threw in this attempt. */
 export interface Failure {
@@ -28,15 +28,15 @@ const UNDECIDED = new Set<unknown>([
  * attempt has to take the same path, so the failure is saved first. This package's own errors never are.
  */
 export class Failures {
-  readonly #attempt: Attempt | undefined;
+  readonly #writer: RecordWriter | undefined;
   /** Each label that has failed, and how many had before it. */
   readonly #places = new Map<string, number>();
   readonly #unsaved = new Map<string, Failure>();
   readonly #checking = new Map<Failure, Promise<void>>();
   readonly #saving = new Map<Failure, Promise<void>>();
 
-  constructor(attempt: Attempt | undefined) {
-    this.#attempt = attempt;
+  constructor(writer: RecordWriter | undefined) {
+    this.#writer = writer;
   }
 
   /** How many steps and commits have failed so far. */
@@ -51,7 +51,7 @@ export class Failures {
 
   add(failure: Failure): void {
     const { label } = failure;
-    if (!this.#attempt) return;
+    if (!this.#writer) return;
     if (!this.#places.has(label)) this.#places.set(label, this.count);
     this.#unsaved.set(label, failure);
   }
@@ -61,7 +61,7 @@ export class Failures {
     const isRetried = (label: string): boolean | undefined => this.#unsaved.get(label)?.isRetried;
     return [...this.#unsaved.values()].filter(
       ({ label, outer }) =>
-        !isRetried(label) && !(outer && this.#attempt?.journal.outerSteps(label).some(isRetried)),
+        !isRetried(label) && !(outer && this.#writer?.journal.outerSteps(label).some(isRetried)),
     );
   }
 
@@ -103,7 +103,7 @@ export class Failures {
       const entries = this.#entriesOf(failure);
       if (entries.length === 0)
         throw badStep(label, `failed, and its error could not be saved, because ${JOURNAL_IS_FULL}`);
-      await this.#attempt?.save(entries);
+      await this.#writer?.save(entries);
       if (this.#unsaved.get(label) === failure) this.#unsaved.delete(label);
     });
   }
@@ -119,14 +119,14 @@ export class Failures {
     begun: Map<Failure, Promise<void>>,
     work: (failure: Failure) => Promise<void>,
   ): Promise<void> {
-    const attempt = this.#attempt as Attempt;
+    const writer = this.#writer as RecordWriter;
     const current = failures.filter((failure) => this.#unsaved.get(failure.label) === failure);
     function stop({ label }: Failure, cause: unknown): never {
       const advice = isStepLabel(label)
         ? `The code went on from the error of step ${label}, which may have had its effect. If nothing depends on that step, give it { retry: true }.`
         : '';
-      attempt.spoil(cause, advice);
-      if (!(cause instanceof IdempotencyError)) attempt.checkSound();
+      writer.spoil(cause, advice);
+      if (!(cause instanceof IdempotencyError)) writer.checkSound();
       throw cause;
     }
     for (const failure of current)
@@ -141,7 +141,7 @@ export class Failures {
   #entriesOf({ label, error, outer }: Failure): Entries {
     if (error instanceof IdempotencyError) return [];
     const failed: Entry = { state: 'failed', json: JSON.stringify(keptOf(error)), outer };
-    return this.#attempt?.journal.reserve(label, failed) ? [[label, failed]] : [];
+    return this.#writer?.journal.reserve(label, failed) ? [[label, failed]] : [];
   }
 }
 

@@ -1,9 +1,9 @@
-import type { Attempt } from '../attempt/attempt.ts';
-import type { Journal } from '../attempt/journal.ts';
-import { isStepLabel } from '../attempt/labels.ts';
 import type { IdempotencyError } from '../base/error.ts';
 import { nextTurn } from '../base/turns.ts';
 import type { Call } from '../call/call.ts';
+import type { Journal } from '../lock/journal.ts';
+import { isStepLabel } from '../lock/labels.ts';
+import type { RecordWriter } from '../lock/record-writer.ts';
 import type { Failure, Failures } from './failures.ts';
 import { expiredStep, isTooOld } from './key-age.ts';
 import type { OpenJobs } from './open-jobs.ts';
@@ -22,7 +22,7 @@ export type Way =
 export interface GateParts {
   readonly call: Call;
   /** Absent for a request without a key. */
-  readonly attempt: Attempt | undefined;
+  readonly writer: RecordWriter | undefined;
   readonly journal: Journal;
   readonly progress: Progress;
   readonly failures: Failures;
@@ -46,10 +46,10 @@ export class Gate {
 
   /** Throws if the code must not go this way. */
   async pass(way: Way): Promise<void> {
-    const { attempt, failures, jobs, required } = this.#parts;
+    const { writer, failures, jobs, required } = this.#parts;
     if (way.to === 'work') await this.#awaitTurn(way.step);
     else if (way.to === 'commit' || way.to === 'rollback') {
-      attempt?.checkSound();
+      writer?.checkSound();
       await jobs.checkNoneOpen();
     }
     const unreached = way.to === 'commit' && way.isDecline && required.errorForDecline();
@@ -65,7 +65,7 @@ export class Gate {
 
   /** Also for the moment before work starts, since the attempt may have ended during any wait. */
   checkMayWork(label: string): void {
-    this.#parts.attempt?.checkSound();
+    this.#parts.writer?.checkSound();
     if (this.#parts.progress.phase === 'halted')
       throw rolledBack(
         `step ${label} does not start. After rollback(), only commit() is allowed. Inside an undo, call the provider directly`,
@@ -111,9 +111,9 @@ export class Gate {
   }
 
   #checkKeyAge(step: Step): void {
-    const { call, attempt, journal } = this.#parts;
+    const { call, writer, journal } = this.#parts;
     const { label, outer, options } = step;
-    const sinceMs = attempt?.keySinceMs(step);
+    const sinceMs = writer?.keySinceMs(step);
     const error = expiredStep(call, step, sinceMs);
     // Its key no longer protects it. So it is in doubt from now on, and any recover is asked, even one added later.
     if ((error || (options.recover && isTooOld(step, sinceMs))) && !journal.has(label))
@@ -124,7 +124,7 @@ export class Gate {
   }
 
   #stop(error: IdempotencyError): never {
-    this.#parts.attempt?.spoil(error);
+    this.#parts.writer?.spoil(error);
     throw error;
   }
 }

@@ -1,7 +1,7 @@
-import type { Journal } from '../attempt/journal.ts';
-import { ROLLBACK } from '../attempt/labels.ts';
 import { type IdempotencyError, refusalError } from '../base/error.ts';
 import type { Call } from '../call/call.ts';
+import type { Journal } from '../lock/journal.ts';
+import { ROLLBACK } from '../lock/labels.ts';
 import type { Step } from './step.ts';
 
 /** Providers remember a key for 24 hours or more. The hour to spare is for a slow call and for clocks. */

@@ -1,10 +1,10 @@
-import type { Attempt } from '../attempt/attempt.ts';
-import { type Entries, Journal } from '../attempt/journal.ts';
 import { deriveKey } from '../base/digest.ts';
 import { badStep } from '../base/error.ts';
 import { nextTurn } from '../base/turns.ts';
 import type { Call } from '../call/call.ts';
 import { problemWithWrites, transact } from '../call/transact.ts';
+import { type Entries, Journal } from '../lock/journal.ts';
+import type { RecordWriter } from '../lock/record-writer.ts';
 import type { TransactWrite } from '../record/store.ts';
 import type { Progress } from './progress.ts';
 
@@ -12,20 +12,20 @@ import type { Progress } from './progress.ts';
 export class Ledger {
   readonly journal: Journal;
   readonly #call: Call;
-  readonly #attempt: Attempt | undefined;
+  readonly #writer: RecordWriter | undefined;
   readonly #progress: Progress;
   #lastDeferred: Entries | undefined;
   #keylessSalt: string | undefined;
 
-  constructor(call: Call, attempt: Attempt | undefined, progress: Progress) {
+  constructor(call: Call, writer: RecordWriter | undefined, progress: Progress) {
     this.#call = call;
-    this.#attempt = attempt;
+    this.#writer = writer;
     this.#progress = progress;
-    this.journal = attempt?.journal ?? new Journal();
+    this.journal = writer?.journal ?? new Journal();
   }
 
   deriveKey(...names: string[]): string {
-    if (this.#attempt) return this.#attempt.deriveKey(...names);
+    if (this.#writer) return this.#writer.deriveKey(...names);
     this.#keylessSalt ??= this.#call.newToken();
     return deriveKey(this.#keylessSalt, ...names);
   }
@@ -34,7 +34,7 @@ export class Ledger {
   async save(entries: Entries, writes: readonly TransactWrite[] = []): Promise<void> {
     // Other steps may end in the same moment, and can then share the write.
     if (this.#progress.running.size > 1) await nextTurn();
-    if (this.#attempt) return this.#attempt.saveWith(entries, writes);
+    if (this.#writer) return this.#writer.saveWith(entries, writes);
     if (writes.length > 0) await transact(this.#call, writes);
     this.journal.note(entries);
   }
@@ -48,14 +48,14 @@ export class Ledger {
   /** Saves what must be in the record before work starts, and makes sure that the attempt still holds the key. */
   async prepareForWork(savesIntent: boolean): Promise<void> {
     const deferred = this.#lastDeferred;
-    if (savesIntent || deferred) await this.#attempt?.save([]);
+    if (savesIntent || deferred) await this.#writer?.save([]);
     if (this.#lastDeferred === deferred) this.#lastDeferred = undefined;
-    await this.#attempt?.holdKeyForWork();
+    await this.#writer?.holdKeyForWork();
   }
 
   /** Leaves the entries for the next write. It waits for its turn, so that steps end in the journal's order. */
   async note(entries: Entries): Promise<void> {
-    await (this.#attempt ?? this.journal).note(entries);
+    await (this.#writer ?? this.journal).note(entries);
   }
 }
 

@@ -1,6 +1,6 @@
-import type { Journal } from '../attempt/journal.ts';
 import { refusalError } from '../base/error.ts';
 import type { Call } from '../call/call.ts';
+import type { Journal } from '../lock/journal.ts';
 
 /** The jobs that an operation has started and has no result of. The finisher may yet finish them. */
 export class OpenJobs {

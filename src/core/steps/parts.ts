@@ -1,5 +1,5 @@
-import type { Attempt } from '../attempt/attempt.ts';
 import type { Call } from '../call/call.ts';
+import type { RecordWriter } from '../lock/record-writer.ts';
 import { Failures } from './failures.ts';
 import { Gate, type GateParts } from './gate.ts';
 import { Ledger } from './ledger.ts';
@@ -13,13 +13,13 @@ export interface Parts extends GateParts {
   readonly gate: Gate;
 }
 
-export function partsFor(call: Call, attempt: Attempt | undefined): Parts {
-  const progress = new Progress(attempt?.journal.isRollingBack ?? false);
-  const ledger = new Ledger(call, attempt, progress);
+export function partsFor(call: Call, writer: RecordWriter | undefined): Parts {
+  const progress = new Progress(writer?.journal.isRollingBack ?? false);
+  const ledger = new Ledger(call, writer, progress);
   const { journal } = ledger;
-  const failures = new Failures(attempt);
+  const failures = new Failures(writer);
   const jobs = new OpenJobs(call, journal, progress.running);
   const required = new RequiredSteps(call, journal, progress);
-  const parts = { call, attempt, journal, progress, failures, jobs, required };
+  const parts = { call, writer, journal, progress, failures, jobs, required };
   return { ...parts, ledger, gate: new Gate(parts) };
 }

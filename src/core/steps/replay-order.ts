@@ -1,5 +1,5 @@
-import type { Journal } from '../attempt/journal.ts';
 import { nextTurn } from '../base/turns.ts';
+import type { Journal } from '../lock/journal.ts';
 
 /** Lets the steps of a resumed operation go on in the order in which they ended, so that a race keeps its winner. */
 export class ReplayOrder {

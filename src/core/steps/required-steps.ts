@@ -1,6 +1,6 @@
-import { hasHappened, type Journal } from '../attempt/journal.ts';
 import { badStep, type IdempotencyError } from '../base/error.ts';
 import type { Call } from '../call/call.ts';
+import { hasHappened, type Journal } from '../lock/journal.ts';
 import { AROUND_WORK } from '../record/store.ts';
 import type { Progress } from './progress.ts';
 import type { Step } from './step.ts';

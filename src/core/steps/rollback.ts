@@ -1,9 +1,9 @@
-import { type Entry, hasHappened } from '../attempt/journal.ts';
-import { ROLLBACK, stepName, undoLabel } from '../attempt/labels.ts';
 import { badStep, hasCode } from '../base/error.ts';
 import { fromJson, toResultJson } from '../base/json.ts';
 import { logError } from '../base/log.ts';
 import { traced } from '../call/tracing.ts';
+import { type Entry, hasHappened } from '../lock/journal.ts';
+import { ROLLBACK, stepName, undoLabel } from '../lock/labels.ts';
 import { underCrashTest } from '../record/store.ts';
 import { runInside } from './enclosing.ts';
 import { expiredUndo } from './key-age.ts';
@@ -20,7 +20,7 @@ export type OnUndoError = (label: string, error: unknown) => void;
 
 /** Saves the decision, then undoes the steps, the last to begin first. If it throws, the next attempt carries on. */
 export async function rollBack(parts: Parts, onUndoError: OnUndoError): Promise<void> {
-  const { call, attempt, journal, ledger, progress, failures, gate } = parts;
+  const { call, writer, journal, ledger, progress, failures, gate } = parts;
   progress.halt();
   // What such a step did cannot be taken back, so the gate must know how it ended.
   const withoutUndo = [...progress.running].filter(([label]) => !progress.step(label)?.options.undo);
@@ -32,30 +32,30 @@ export async function rollBack(parts: Parts, onUndoError: OnUndoError): Promise<
     if (!journal.isRollingBack) await ledger.save([...failures.entries(), [ROLLBACK, decision]]);
     await Promise.allSettled(progress.running.values());
     await undoAll(parts, onUndoError);
-    attempt?.checkSound();
+    writer?.checkSound();
     call.note({ rolledBack: true });
   } catch (error) {
-    attempt?.spoil(error);
+    writer?.spoil(error);
     throw error;
   }
 }
 
 /** From a job's last try on, an undo that fails does not hold up the others, such as a refund. */
 async function undoAll(parts: Parts, onUndoError: OnUndoError): Promise<void> {
-  const { call, attempt, journal } = parts;
-  const triesAll = (attempt?.lock.job?.phase ?? 'open') !== 'open';
+  const { call, writer, journal } = parts;
+  const triesAll = (writer?.lock.job?.phase ?? 'open') !== 'open';
   const errors = new Map<string, unknown>();
   const next = (): string | undefined => journal.stepsToUndo().findLast((label) => !errors.has(label));
   for (let label = next(); label; label = next()) {
     try {
       const step = await reached(parts, label, errors.size > 0 ? 0 : MOMENT_MS);
-      attempt?.checkSound();
+      writer?.checkSound();
       await traced(call, `undo ${stepName(label)}`, () =>
         runInside(parts, undoLabel(label), () => undo(parts, step)),
       );
     } catch (error) {
       onUndoError(label, error);
-      if (!triesAll || attempt?.state !== 'sound') throw error;
+      if (!triesAll || writer?.state !== 'sound') throw error;
       logError(
         `The undo of step ${label} failed, and the rollback goes on to the steps before it.`,
         call.id,
@@ -85,7 +85,7 @@ async function reached({ call, progress }: Parts, label: string, patienceMs: num
 }
 
 async function undo(parts: Parts, step: Step): Promise<void> {
-  const { call, attempt, journal, ledger } = parts;
+  const { call, writer, journal, ledger } = parts;
   const { label, key, options } = step;
   if (!options.undo && !(options.undoWrites && journal.get(undoLabel(label))?.state === 'owed-writes'))
     throw badStep(
@@ -109,7 +109,7 @@ async function undo(parts: Parts, step: Step): Promise<void> {
     const expired = expiredUndo(call, journal, step, byStepKey);
     if (expired) throw expired;
     await ledger.prepareForWork(false);
-    const undoWork = underCrashTest(call.settings.store, attempt?.lock, undoLabel(label), options.undo);
+    const undoWork = underCrashTest(call.settings.store, writer?.lock, undoLabel(label), options.undo);
     await undoWork(result, { key, undoKey: ledger.deriveKey('undo', stepName(label)) });
   }
   const writes = undoWrites ? checkedWrites(label, await undoWrites(effect?.[0])) : [];

@@ -1,8 +1,8 @@
-import { stepLabel } from '../attempt/labels.ts';
 import { badStep, IdempotencyError } from '../base/error.ts';
 import type { Json, Unless } from '../base/json.ts';
 import { inRange, isBoolean, isFunction, problemWithOptions, type Rules } from '../base/rules.ts';
 import type { Awaitable } from '../call/settings.ts';
+import { stepLabel } from '../lock/labels.ts';
 import type { TransactWrite } from '../record/store.ts';
 
 export type NotFound = undefined | null | false;

@@ -1,6 +1,3 @@
-import type { Attempt } from '../attempt/attempt.ts';
-import { hasHappened, isInDoubt, JOURNAL_IS_FULL } from '../attempt/journal.ts';
-import { stepName } from '../attempt/labels.ts';
 import { badCommit, badStep, IdempotencyError } from '../base/error.ts';
 import { fromJson } from '../base/json.ts';
 import { replayedError } from '../base/kept-error.ts';
@@ -9,6 +6,9 @@ import type { Result } from '../call/result.ts';
 import type { Awaitable } from '../call/settings.ts';
 import { traced } from '../call/tracing.ts';
 import { hasCondition, transact } from '../call/transact.ts';
+import { hasHappened, isInDoubt, JOURNAL_IS_FULL } from '../lock/journal.ts';
+import { stepName } from '../lock/labels.ts';
+import type { RecordWriter } from '../lock/record-writer.ts';
 import type { TransactWrite } from '../record/store.ts';
 import { doStep, oweUndo, recoverUnsaved } from './do-step.ts';
 import { enclosingStep, runInside } from './enclosing.ts';
@@ -34,8 +34,8 @@ export class StepRunner {
   #rollback: Rollback | undefined;
   #wasWorkingAtAnswer = false;
 
-  constructor(call: Call, attempt: Attempt | undefined) {
-    this.#parts = partsFor(call, attempt);
+  constructor(call: Call, writer: RecordWriter | undefined) {
+    this.#parts = partsFor(call, writer);
     this.#order = new ReplayOrder(this.#parts.journal);
   }
 
@@ -178,7 +178,7 @@ export class StepRunner {
     writes: readonly TransactWrite[],
     encode: () => Awaitable<Result>,
   ): Promise<Result> {
-    const { call, attempt, journal, progress, failures, gate } = this.#parts;
+    const { call, writer, journal, progress, failures, gate } = this.#parts;
     const refused = journal.get(label);
     if (refused) throw replayedError(refused.json);
     if (this.isRollingBack && this.#rollback?.state !== 'done') {
@@ -194,7 +194,7 @@ export class StepRunner {
         );
       const result = await encode();
       await gate.pass({ to: 'commit', isDecline: (result.status ?? 0) >= 400 });
-      if (attempt) await attempt.commit(result, writes);
+      if (writer) await writer.commit(result, writes);
       else if (writes.length > 0) await transact(call, writes);
       return result;
     } catch (error) {
@@ -220,9 +220,9 @@ export class StepRunner {
 
   async #replayOrDo(step: Step, hasJustThrown: boolean, seen: readonly Failure[]): Promise<unknown> {
     const parts = this.#parts;
-    const { attempt, journal, progress, failures, gate } = parts;
+    const { writer, journal, progress, failures, gate } = parts;
     const { label, options } = step;
-    attempt?.checkSound();
+    writer?.checkSound();
     const saved = journal.get(label);
     // The rollback began before this step was deployed, and the code must get past it to reach the undos after it.
     if (!saved && options.added && journal.isRollingBack && !this.#rollback) return undefined;

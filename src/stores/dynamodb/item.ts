@@ -77,6 +77,7 @@ export function itemFormat(attributes: TableAttributes = {}): ItemFormat {
       if (record.steps) item.idemSteps = { B: record.steps };
       if (record.salt) item.idemSalt = { S: record.salt };
       if (record.unrecordedSinceMs) item.idemUnrecordedMs = { N: String(record.unrecordedSinceMs) };
+      if (record.writesAhead) item.idemAhead = { N: '1' };
       if (record.job) Object.assign(item, jobAttributes(record.job));
     }
     return item;
@@ -93,7 +94,11 @@ export function itemFormat(attributes: TableAttributes = {}): ItemFormat {
 
     const format = number('idemFormat');
     if (format > FORMAT) {
-      return { state: 'unreadable', reason: `it is in format ${format}, from a newer release` };
+      return {
+        state: 'unreadable',
+        reason: `it is in format ${format}, from a newer release`,
+        needs: 'newer_release',
+      };
     }
     if (!Number.isInteger(format) || format < 1) damaged.push('idemFormat');
     const state = text('idemState');
@@ -134,6 +139,7 @@ export function itemFormat(attributes: TableAttributes = {}): ItemFormat {
       salt,
       steps,
       unrecordedSinceMs,
+      writesAhead: item.idemAhead && true,
       job,
     };
     if (state === 'completed') {

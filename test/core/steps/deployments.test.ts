@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { jest } from '@jest/globals';
 import { finisher, job } from 'idempotency-layer';
-import { Journal } from '../../../src/core/attempt/journal.ts';
+import { Journal } from '../../../src/core/lock/journal.ts';
 import { gate, skipSeconds, useLog } from '../../support/harness.ts';
 import { CRASH, codeOf, die, failingOnce, operation, provider, put, throwing } from '../operations.ts';
 

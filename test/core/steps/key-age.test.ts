@@ -1,6 +1,6 @@
 import { jest } from '@jest/globals';
 import { finisher, job } from 'idempotency-layer';
-import { Journal } from '../../../src/core/attempt/journal.ts';
+import { Journal } from '../../../src/core/lock/journal.ts';
 import { gate, gist, skipSeconds, UNAVAILABLE, useLog } from '../../support/harness.ts';
 import {
   CRASH,

@@ -1,5 +1,5 @@
-import { Attempt } from '../../../src/core/attempt/attempt.ts';
-import { Journal } from '../../../src/core/attempt/journal.ts';
+import { Journal } from '../../../src/core/lock/journal.ts';
+import { RecordWriter } from '../../../src/core/lock/record-writer.ts';
 import { RequiredSteps } from '../../../src/core/steps/required-steps.ts';
 import { mutated, nothing, stored } from '../planting.ts';
 import * as guarantee from './guarantees.ts';
@@ -43,10 +43,10 @@ export const FLAWS = [
   ),
   blindTo('added', 'mustWait'),
   blindTo('retry', 'noteReached'),
-  mutated('a key without an age', Attempt, 'keySinceMs', nothing, guarantee.NOT_DOUBLED),
+  mutated('a key without an age', RecordWriter, 'keySinceMs', nothing, guarantee.NOT_DOUBLED),
   mutated(
     'a young key for a step that a dead attempt left off the record',
-    Attempt,
+    RecordWriter,
     'keySinceMs',
     (original, { journal }, step) => (journal.has(step.label) ? original() : undefined),
     guarantee.NOT_DOUBLED,
@@ -69,6 +69,6 @@ export const FLAWS = [
     redated((label) => label === 'rollback'),
     guarantee.NOT_DOUBLED,
   ),
-  mutated('a step that starts without a lease', Attempt, 'holdKeyForWork', nothing, guarantee.OVERTAKEN),
+  mutated('a step that starts without a lease', RecordWriter, 'holdKeyForWork', nothing, guarantee.OVERTAKEN),
   mutated('a rollback after a start', Journal, 'startedJob', nothing, guarantee.WHOLE),
 ];

@@ -1,4 +1,4 @@
-import { Journal } from '../../../src/core/attempt/journal.ts';
+import { Journal } from '../../../src/core/lock/journal.ts';
 import { PROGRAMS } from './programs.ts';
 import { HOUR_MS } from './scenarios.ts';
 

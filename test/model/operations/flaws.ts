@@ -1,7 +1,7 @@
 import { Attempt } from '../../../src/core/attempt/attempt.ts';
-import { Journal } from '../../../src/core/attempt/journal.ts';
+import { Journal } from '../../../src/core/lock/journal.ts';
+import { RecordWriter } from '../../../src/core/lock/record-writer.ts';
 import { NEVER_MS } from '../../../src/core/record/job-state.ts';
-import { Run } from '../../../src/core/run/run.ts';
 import { Failures } from '../../../src/core/steps/failures.ts';
 import { Gate } from '../../../src/core/steps/gate.ts';
 import { Ledger } from '../../../src/core/steps/ledger.ts';
@@ -64,19 +64,19 @@ export const FLAWS = [
     nothing,
     guarantee.WHOLE,
   ),
-  mutated('an attempt that is never spoiled', Attempt, 'spoil', nothing, guarantee.WHOLE),
+  mutated('an attempt that is never spoiled', RecordWriter, 'spoil', nothing, guarantee.WHOLE),
   mutated('saved steps that resolve in any order', ReplayOrder, 'wait', nothing, guarantee.ONE_BRANCH),
   mutated('an intent that is not saved', Ledger, 'prepareForWork', nothing, guarantee.NOT_DOUBLED),
   mutated(
     'a 4xx that does not ask for a retry',
-    Run,
+    Attempt,
     'preview',
     (preview) => ({ ...preview(), asksRetry: false }),
     guarantee.TRUE_ANSWER,
   ),
   mutated(
     'a 4xx that is always stored',
-    Run,
+    Attempt,
     'preview',
     (preview, _run, ending) => (ending.answer === 'decline' ? { ending } : preview()),
     guarantee.WHOLE,
@@ -96,14 +96,14 @@ export const FLAWS = [
   ),
   mutated(
     'a merged save that keeps only one result',
-    Attempt,
+    RecordWriter,
     'save',
-    (save, attempt, entries) => {
-      const isMerged = attempt.isSaving;
-      attempt.isSaving = true;
+    (save, writer, entries) => {
+      const isMerged = writer.isSaving;
+      writer.isSaving = true;
       const saving =
         isMerged && entries.every(([, { state }]) => state === 'done') ? Promise.resolve() : save();
-      return saving.finally(() => Object.assign(attempt, { isSaving: false }));
+      return saving.finally(() => Object.assign(writer, { isSaving: false }));
     },
     guarantee.STEP_KEPT,
   ),

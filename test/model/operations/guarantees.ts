@@ -1,4 +1,4 @@
-import { Journal } from '../../../src/core/attempt/journal.ts';
+import { Journal } from '../../../src/core/lock/journal.ts';
 import { LEASE_MS } from '../moves.ts';
 import { HANDLERS } from './handlers.ts';
 import { RETRY_MS } from './scenarios.ts';

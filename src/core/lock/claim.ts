@@ -15,8 +15,8 @@ import {
   type Operation,
 } from '../record/record.ts';
 import type { WriteResult } from '../record/store.ts';
-import { Attempt } from './attempt.ts';
 import { Journal } from './journal.ts';
+import { RecordWriter } from './record-writer.ts';
 
 /** Part of the claim's own time, so that giving up still fits within `storeTimeoutMs`. */
 const CLEAN_UP_SHARE = 1 / 4;
@@ -28,7 +28,11 @@ const SLOWEST_POLL_MS = 400;
  * Takes the lock, or gives the record that is in the way. Throws if the store cannot tell.
  * With `known`, a lock that has just been read, it only takes that over and never makes a record.
  */
-export async function claim(call: Call, operation: Operation, known?: Lock): Promise<Attempt | FoundRecord> {
+export async function claim(
+  call: Call,
+  operation: Operation,
+  known?: Lock,
+): Promise<RecordWriter | FoundRecord> {
   const { store } = call.settings;
   /** Tries may overlap and take over different records, so each lock that is sent has a token of its own. */
   const owners = new Set<string>();
@@ -67,12 +71,12 @@ export async function claim(call: Call, operation: Operation, known?: Lock): Pro
   const budgetMs = call.budgetMs(1 / 2);
   try {
     const found = await call.retry(take, budgetMs - Math.min(budgetMs * CLEAN_UP_SHARE, CLEAN_UP_MAX_MS));
-    return found.state === 'in_progress' && owners.has(found.owner) ? new Attempt(call, found) : found;
+    return found.state === 'in_progress' && owners.has(found.owner) ? new RecordWriter(call, found) : found;
   } catch (error) {
     if (lastSent && hasCode(error, 'store_unavailable')) {
       // The lock may have been written all the same, and would shut the retry out.
       const inTimeLeft: Retry = (work) => call.retry(work, budgetMs - (performance.now() - began));
-      await new Attempt(call, lastSent).giveUp(inTimeLeft, true).catch(() => {});
+      await new RecordWriter(call, lastSent).giveUp(inTimeLeft, true).catch(() => {});
       call.note({ storeError: error });
     }
     throw error;

@@ -1,7 +1,7 @@
 import { logError } from '../base/log.ts';
 import type { Call } from '../call/call.ts';
 import { LONGEST_RUN_MS } from '../call/settings.ts';
-import type { Attempt } from './attempt.ts';
+import type { RecordWriter } from './record-writer.ts';
 
 const RENEWALS_PER_LEASE = 3;
 /** Most of Lambda's runtimes have stopped the code by then. The lease leaves time for the write after it. */
@@ -14,8 +14,8 @@ const OVERLONG_MS = 3_600_000;
  * Renews the lease of code that has no deadline, or that outlives it unanswered, as on Managed Instances. The
  * function that is returned stops that. It waits for a renewal that is under way, whose retries would outlive the request.
  */
-export function keepRenewing(call: Call, attempt: Attempt): () => Promise<void> | undefined {
-  const { startedAtMs, job } = attempt.lock;
+export function keepRenewing(call: Call, writer: RecordWriter): () => Promise<void> | undefined {
+  const { startedAtMs, job } = writer.lock;
   const endsAtMs = startedAtMs + (call.settings.longestRunMs ?? LONGEST_RUN_MS);
   let renewing: Promise<void> | undefined;
   let timer: NodeJS.Timeout | undefined;
@@ -31,7 +31,7 @@ export function keepRenewing(call: Call, attempt: Attempt): () => Promise<void> 
   }
 
   async function renew(): Promise<void> {
-    if (Date.now() >= endsAtMs || !attempt.hasLease || (call.isAnswered && call.timeLeftMs() <= 0)) return;
+    if (Date.now() >= endsAtMs || !writer.hasLease || (call.isAnswered && call.timeLeftMs() <= 0)) return;
     if (job && !isStuck && Date.now() >= Math.max(startedAtMs + OVERLONG_MS, job.lastFromMs)) {
       isStuck = true;
       logError('The job is counted as stuck: one try has run for over an hour.', call.id, undefined, {
@@ -39,10 +39,10 @@ export function keepRenewing(call: Call, attempt: Attempt): () => Promise<void> 
       });
     }
     let nextMs = call.leaseMs() / RENEWALS_PER_LEASE;
-    await attempt.renew(isStuck).catch((error) => {
+    await writer.renew(isStuck).catch((error) => {
       logError('The lease could not be renewed.', call.id, error);
       // Past a deadline a write gets one short try, so the next must come before the lease ends.
-      if (call.timeLeftMs() <= 0 && attempt.isHeld) nextMs = AFTER_FAILURE_MS;
+      if (call.timeLeftMs() <= 0 && writer.isHeld) nextMs = AFTER_FAILURE_MS;
     });
     if (timer) renewIn(nextMs);
   }

@@ -1,7 +1,7 @@
-import type { Attempt } from '../attempt/attempt.ts';
 import { hasCode } from '../base/error.ts';
 import type { Result } from '../call/result.ts';
-import type { Execution } from './execution.ts';
+import type { RecordWriter } from '../lock/record-writer.ts';
+import type { HandlerContext } from './handler-context.ts';
 
 /** How the work ended, as its adapter saw it. */
 export type Ending = {
@@ -25,24 +25,24 @@ export interface JudgedEnding {
 }
 
 /** The rules that keep an answer from ending an operation that is not whole. */
-export function judge(attempt: Attempt, execution: Execution, told: Ending): JudgedEnding {
+export function judge(writer: RecordWriter, handler: HandlerContext, told: Ending): JudgedEnding {
   const { answer, threw } = told;
-  const { steps } = execution;
-  if (attempt.state === 'committed') return { ending: told };
-  if (attempt.state === 'lost' && (execution.reliesOnLock || answer === 'decline')) return refused(told);
-  if (attempt.spoiler?.code === 'key_expired') return { ending: unstored(told), refusal: 'key_expired' };
+  const { steps } = handler;
+  if (writer.state === 'committed') return { ending: told };
+  if (writer.state === 'lost' && (handler.reliesOnLock || answer === 'decline')) return refused(told);
+  if (writer.spoiler?.code === 'key_expired') return { ending: unstored(told), refusal: 'key_expired' };
 
   // A 4xx that was made of an error is a fault too, unless the attempt may have misinformed the code that threw it.
   const isFault =
-    attempt.state === 'spoiled' && hasCode(threw?.error, 'lock_lost')
+    writer.state === 'spoiled' && hasCode(threw?.error, 'lock_lost')
       ? false
-      : answer === 'fault' || (threw !== undefined && attempt.state === 'sound');
-  if (isUnsettled(attempt, execution)) return isFault ? retried(told) : refused(told);
+      : answer === 'fault' || (threw !== undefined && writer.state === 'sound');
+  if (isUnsettled(writer, handler)) return isFault ? retried(told) : refused(told);
   if (!steps) return { ending: told };
 
   if (steps.rollback?.by === 'core') {
     // The code has answered as if the operation could go forward, while the core undid it.
-    if (isFault && !hasCode(execution.stepErrorBehind(threw)?.error, 'rolled_back')) return retried(told);
+    if (isFault && !hasCode(handler.stepErrorBehind(threw)?.error, 'rolled_back')) return retried(told);
     if (told.type === 'unsure') return refused(told);
     return { ending: { type: 'done', result: { sizeBytes: 0 }, answer }, refusal: 'result_unavailable' };
   }
@@ -50,22 +50,22 @@ export function judge(attempt: Attempt, execution: Execution, told: Ending): Jud
   if (answer === 'success') return steps.hasUndecidedFailure ? refused(told) : { ending: told };
 
   // A 4xx is stored only if it was returned, not thrown, and every step had been reached and had ended.
-  const isUnfinished = hasSteps(attempt) && (threw !== undefined || steps.hasUndecidedOrSkippedStep);
-  return isUnfinished || steps.answeredBesideWork || execution.hasMisusedStep
+  const isUnfinished = hasSteps(writer) && (threw !== undefined || steps.hasUndecidedOrSkippedStep);
+  return isUnfinished || steps.answeredBesideWork || handler.hasMisusedStep
     ? retried(told)
     : { ending: told };
 }
 
 /** The one check before any answer. An unsettled attempt lets a fault through, and turns anything else into 409. */
-function isUnsettled(attempt: Attempt, { steps }: Execution): boolean {
-  if (attempt.state === 'spoiled') return true;
-  if (attempt.state === 'commit_unknown' && hasSteps(attempt)) return true;
+function isUnsettled(writer: RecordWriter, { steps }: HandlerContext): boolean {
+  if (writer.state === 'spoiled') return true;
+  if (writer.state === 'commit_unknown' && hasSteps(writer)) return true;
   return (
     steps !== undefined && (steps.hasOpenJob || (steps.isRollingBack && steps.rollback?.state !== 'done'))
   );
 }
 
-function hasSteps({ journal }: Attempt): boolean {
+function hasSteps({ journal }: RecordWriter): boolean {
   return journal.steps().length > 0;
 }
 

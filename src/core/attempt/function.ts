@@ -3,9 +3,9 @@ import { badCommit, describeError, type IdempotencyError, refusalError } from '.
 import { toResultJson } from '../base/json.ts';
 import type { Call } from '../call/call.ts';
 import type { Result } from '../call/result.ts';
+import type { Attempt } from './attempt.ts';
 import type { FunctionVerdict, IdempotencyContext } from './context.ts';
 import type { Work } from './protocol.ts';
-import type { Run } from './run.ts';
 import { hasRun, type Refused, type Verdict } from './verdict.ts';
 
 const PROBLEMS = {
@@ -20,7 +20,7 @@ const PROBLEMS = {
 export async function runFunction(
   call: Call,
   name: string,
-  work: (context: IdempotencyContext, run: Run) => unknown,
+  work: (context: IdempotencyContext, attempt: Attempt) => unknown,
   protocol: (work: Work) => Promise<Verdict>,
 ): Promise<FunctionVerdict> {
   let json = '';
@@ -28,9 +28,9 @@ export async function runFunction(
   let hasReturned = false;
   const verdict = await protocol({
     encode: (value) => encodeCommitted(value, call.settings.checkStepResult),
-    async run(context, run) {
+    async run(context, attempt) {
       try {
-        const result = await work(context, run);
+        const result = await work(context, attempt);
         hasReturned = true;
         call.settings.checkStepResult?.(result);
         json = toResultJson(result);

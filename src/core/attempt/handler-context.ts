@@ -1,5 +1,3 @@
-import type { Attempt } from '../attempt/attempt.ts';
-import { commitLabel, isStepLabel, stepLabel, stepName } from '../attempt/labels.ts';
 import { badCommit, badStep, hasCode, IdempotencyError, refusalError, withCauses } from '../base/error.ts';
 import { fromJson } from '../base/json.ts';
 import { waitAtMost } from '../base/turns.ts';
@@ -7,6 +5,8 @@ import { type Call, OWN_CALL } from '../call/call.ts';
 import type { Result } from '../call/result.ts';
 import type { Awaitable } from '../call/settings.ts';
 import { problemWithWrites } from '../call/transact.ts';
+import { commitLabel, isStepLabel, stepLabel, stepName } from '../lock/labels.ts';
+import type { RecordWriter } from '../lock/record-writer.ts';
 import type { TransactWrite } from '../record/store.ts';
 import { cameLate, type StepCall } from '../steps/step.ts';
 import { checkStep, type StepOptions } from '../steps/step-options.ts';
@@ -26,10 +26,10 @@ export interface Thrown {
 const STRAGGLERS_MS = 10_000;
 
 /** One run of the user's code: the context that it gets, and what it has done with that. */
-export class Execution {
+export class HandlerContext {
   readonly context: IdempotencyContext;
   readonly #call: Call;
-  readonly #attempt: Attempt | undefined;
+  readonly #writer: RecordWriter | undefined;
   readonly #encode: Encode;
   /** In order, with `undefined` for a step that returned. */
   readonly #thrown: (Thrown | undefined)[] = [];
@@ -41,16 +41,16 @@ export class Execution {
   #isAnswered = false;
 
   /** Without an `attempt` there is no retry to recognise: writes apply, nothing is saved and derived keys are new. */
-  constructor(call: Call, attempt: Attempt | undefined, encode: Encode) {
+  constructor(call: Call, writer: RecordWriter | undefined, encode: Encode) {
     this.#call = call;
-    this.#attempt = attempt;
+    this.#writer = writer;
     this.#encode = encode;
-    const recovered = attempt?.lock.earlier === 'unfinished';
+    const recovered = writer?.lock.earlier === 'unfinished';
     const resumed = Boolean(
-      attempt?.journal.size && attempt.journal.steps().some(([, { state }]) => state !== 'threw'),
+      writer?.journal.size && writer.journal.steps().some(([, { state }]) => state !== 'threw'),
     );
     // What is on record bears on how the attempt may end, even if the code calls no step.
-    if (attempt?.journal.size) this.#steps();
+    if (writer?.journal.size) this.#steps();
     call.note({ recovered, resumed });
     this.context = {
       step: (name: string, work: (key: string) => unknown, options: StepOptions = {}) =>
@@ -136,7 +136,7 @@ export class Execution {
   }
 
   #steps(): StepRunner {
-    this.#runner ??= new StepRunner(this.#call, this.#attempt);
+    this.#runner ??= new StepRunner(this.#call, this.#writer);
     return this.#runner;
   }
 
@@ -165,7 +165,7 @@ export class Execution {
   #job(how: JobCall['how'], job: Job, input: unknown, options: StartOptions | undefined): Promise<unknown> {
     if (!isJob(job))
       throw new IdempotencyError('step_invalid', `${how}() takes what job() returned, then the input.`);
-    if (!this.#attempt)
+    if (!this.#writer)
       throw refusalError(
         'idempotency_key_missing',
         'A request that starts a job needs an Idempotency-Key, or a second click would start a second job.',
@@ -219,7 +219,7 @@ export class Execution {
       return response;
     } catch (error) {
       // A commit that wrote nothing may be followed by another, or by steps.
-      if (this.#attempt?.state !== 'commit_unknown' && !hasCode(error, 'store_unavailable'))
+      if (this.#writer?.state !== 'commit_unknown' && !hasCode(error, 'store_unavailable'))
         this.#committing = undefined;
       this.#thrown.push({ error, label });
       throw error;

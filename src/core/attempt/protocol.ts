@@ -1,26 +1,26 @@
-import { Attempt } from '../attempt/attempt.ts';
-import { claim, waitFor } from '../attempt/claim.ts';
-import { hasCode } from '../base/error.ts';
+import { hasCode, IdempotencyError } from '../base/error.ts';
 import { logError } from '../base/log.ts';
 import type { Call } from '../call/call.ts';
 import { loadResult } from '../call/result.ts';
 import { markFailed, traced } from '../call/tracing.ts';
+import { claim, waitFor } from '../lock/claim.ts';
+import { RecordWriter } from '../lock/record-writer.ts';
 import { type FoundRecord, isRunning, isSameRequest, mayAccess, type Operation } from '../record/record.ts';
+import { Attempt } from './attempt.ts';
 import type { IdempotencyContext } from './context.ts';
 import type { Ending } from './ending.ts';
-import type { Encode } from './execution.ts';
-import { Run } from './run.ts';
+import type { Encode } from './handler-context.ts';
 import type { Verdict } from './verdict.ts';
 
 export interface Work {
   /** Does the operation and says how it ended. */
-  run(context: IdempotencyContext, run: Run): Promise<Ending>;
+  run(context: IdempotencyContext, attempt: Attempt): Promise<Ending>;
   readonly encode: Encode;
 }
 
 /** The protocol. Every way of using this package comes down to this call. */
 export async function runOnce(call: Call, identify: () => Promise<Operation>, work: Work): Promise<Verdict> {
-  const attempt = await identify()
+  const writer = await identify()
     .then((operation) => claimOrAnswer(call, operation))
     .catch((error: unknown): Verdict => {
       if (!hasCode(error, 'store_unavailable')) throw error;
@@ -28,21 +28,21 @@ export async function runOnce(call: Call, identify: () => Promise<Operation>, wo
       logError('The request was refused, because the store is unavailable.', call.id, error);
       return { type: 'store_unavailable' };
     });
-  return attempt instanceof Attempt ? runAttempt(call, attempt, work) : attempt;
+  return writer instanceof RecordWriter ? runAttempt(call, writer, work) : writer;
 }
 
-export function runAttempt(call: Call, attempt: Attempt, work: Work): Promise<Verdict> {
-  const { job } = attempt.lock;
+export function runAttempt(call: Call, writer: RecordWriter, work: Work): Promise<Verdict> {
+  const { job } = writer.lock;
   return traced(
     call,
     job ? `job ${job.name}` : 'idempotency attempt',
     async (span) => {
-      const run = new Run(call, attempt, work.encode);
-      const ending = await work.run(run.execution.context, run).catch(async (error: unknown) => {
-        await run.end({ type: 'unsure', answer: 'fault' });
+      const attempt = new Attempt(call, writer, work.encode);
+      const ending = await work.run(attempt.handler.context, attempt).catch(async (error: unknown) => {
+        await attempt.end({ type: 'unsure', answer: 'fault' });
         throw error;
       });
-      const verdict = await run.end(ending);
+      const verdict = await attempt.end(ending);
       span?.setAttributes({ 'idempotency.outcome': verdict.type, 'idempotency.tries': job?.tries });
       if (span && ending.answer === 'fault') markFailed(span, ending.threw?.error);
       return verdict;
@@ -51,14 +51,18 @@ export function runAttempt(call: Call, attempt: Attempt, work: Work): Promise<Ve
   );
 }
 
-async function claimOrAnswer(call: Call, operation: Operation): Promise<Attempt | Verdict> {
+async function claimOrAnswer(call: Call, operation: Operation): Promise<RecordWriter | Verdict> {
   call.note({ id: operation.id });
   const timeGivenMs = call.timeLeftMs();
-  let found: Attempt | FoundRecord = await claim(call, operation);
+  let found: RecordWriter | FoundRecord = await claim(call, operation);
 
-  while (!(found instanceof Attempt)) {
+  while (!(found instanceof RecordWriter)) {
     if (found.state === 'unreadable') {
-      logError(`The record cannot be read: ${found.reason}.`, operation.id);
+      const problem = `The record cannot be read: ${found.reason}.`;
+      if (found.needs === 'secret') throw new IdempotencyError('store_misconfigured', problem);
+      logError(problem, operation.id);
+      // A deployment was rolled back, so a later retry may meet the release that can read it.
+      if (found.needs === 'newer_release') return { type: 'store_unavailable' };
       return { type: 'result_unavailable', damage: found.reason };
     }
     if (!isSameRequest(operation, found)) return { type: 'key_reused' };
