@@ -60,7 +60,7 @@ describe.each(ON_AWS)('%s', (_name, protect) => {
       statusCode: 201,
       body: `${recovered} ${derivedKey('charge')}`,
     }));
-    await restore(aws, records.ABANDONED, { idemUntilMs: { N: String(Date.now() + 60_000) } });
+    await restore(aws, records.ABANDONED);
     expect(gist(await send(ABANDONED))).toBe(IN_PROGRESS);
     await restore(aws, records.ABANDONED, { idemUntilMs: { N: '0' } });
     expect(gist(await send({ ...ABANDONED, body: '{}' }))).toBe(REUSED);
