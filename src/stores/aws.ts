@@ -5,6 +5,7 @@ import { areValidAttributes, itemFormat, type TableAttributes } from './dynamodb
 import { dynamoDbStore } from './dynamodb/store.ts';
 import { marshallOptionsOf, marshalWrite } from './dynamodb/writes.ts';
 import { s3Objects } from './s3.ts';
+import { replaceable } from './stand-in.ts';
 import type { SdkClient, TransportFactory } from './transport.ts';
 
 export interface AwsStoreOptions {
@@ -36,8 +37,12 @@ export const AWS_STORE_RULES: Rules<AwsStoreOptions> = {
   ),
 };
 
-/** Records go to DynamoDB, and large results to S3. */
+/** Records go to DynamoDB, and large results to S3, except while a test uses `useMemoryStore`. */
 export function awsStore(options: AwsStoreOptions, makeTransport: TransportFactory): Store {
+  return replaceable(tableAndBucket(options, makeTransport));
+}
+
+function tableAndBucket(options: AwsStoreOptions, makeTransport: TransportFactory): Store {
   const tableName = options.tableName ?? process.env.IDEMPOTENCY_TABLE;
   const bucketName = options.bucketName ?? process.env.IDEMPOTENCY_BUCKET;
   const transport = makeTransport(options);
@@ -59,7 +64,7 @@ export function awsStore(options: AwsStoreOptions, makeTransport: TransportFacto
 async function noTable(): Promise<never> {
   throw new IdempotencyError(
     'store_misconfigured',
-    'No DynamoDB table is configured. Set IDEMPOTENCY_TABLE, or pass the tableName option.',
+    'No DynamoDB table is configured. Set IDEMPOTENCY_TABLE, or pass the tableName option. In a test, call useMemoryStore().',
   );
 }
 

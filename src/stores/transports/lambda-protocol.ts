@@ -1,5 +1,6 @@
 import { IdempotencyError } from '../../core/base/error.ts';
 import type { Invoke } from '../../core/jobs/wake.ts';
+import { standIn } from '../stand-in.ts';
 import { explain, regionOfArn } from '../transport.ts';
 import { type EndpointSettings, serviceEndpoint } from './environment.ts';
 import { membersOf, refusalOf } from './refusal.ts';
@@ -21,6 +22,8 @@ export async function signedInvoke(
   settingsOf: () => LambdaSettings | Promise<LambdaSettings>,
   ...[functionName, event, signal]: Parameters<Invoke>
 ): Promise<void> {
+  // A deployed finisher cannot see a test's jobs.
+  if (standIn()) return;
   const resource = `Lambda function ${JSON.stringify(functionName)}`;
   if (!FUNCTION_NAME.test(functionName))
     throw new IdempotencyError('store_misconfigured', `Cannot use ${resource}. ${FIXES.ValidationException}`);

@@ -20,7 +20,8 @@ export function dynamoDbThrough(client: SdkClient): Transport['dynamodb'] {
     const { config } = client as Partial<DynamoDBClient>;
     if (tableRegionOf(input) && config?.region) checkTableRegion(input, await config.region());
     const Command: new (input: never) => unknown = (await dynamoDbSdk())[`${operation}Command`];
-    return client.send(new Command(input as never) as never, { abortSignal } as never);
+    // A mock gives nothing for a command that its test has not stubbed.
+    return (await client.send(new Command(input as never) as never, { abortSignal } as never)) ?? {};
   };
 }
 

@@ -2,6 +2,7 @@ import type { Transport, TransportFactory } from '../transport.ts';
 import { type AwsSettings, plainSettings } from './plain-settings.ts';
 import { type S3Transport, signedS3 } from './s3-protocol.ts';
 import { dynamoDbBySettings, dynamoDbSdk, dynamoDbThrough } from './sdk-dynamodb.ts';
+import { mockedClient } from './sdk-mock.ts';
 import { s3Through } from './sdk-s3.ts';
 
 /** Reaches AWS as the SDK would, and loads the SDK only where the environment does not plainly say how. */
@@ -17,17 +18,21 @@ export const sdkTransport: TransportFactory = (given): Transport => {
     return found.settings;
   }
 
+  const ownDynamoDb = dynamoDbBySettings(plain);
   const sdkS3 = s3Through(given.s3);
-  function s3(bucket: string): S3Transport {
+  async function s3(bucket: string): Promise<S3Transport> {
     // Directory buckets and access points' aliases end in such as `--x-s3`, and have hosts of their own.
-    const settings = given.s3 || bucket.includes('--') ? undefined : plain();
+    const settings = given.s3 || bucket.includes('--') || (await mockedClient()) ? undefined : plain();
     return settings ? signedS3(settings.provider) : sdkS3;
   }
 
   return {
-    dynamodb: given.dynamodb ? dynamoDbThrough(given.dynamodb) : dynamoDbBySettings(plain),
-    putObject: (bucket, ...rest) => s3(bucket).putObject(bucket, ...rest),
-    getObject: (bucket, ...rest) => s3(bucket).getObject(bucket, ...rest),
-    listsObject: (bucket, ...rest) => s3(bucket).listsObject(bucket, ...rest),
+    async dynamodb(operation, input, signal) {
+      const client = given.dynamodb ?? (await mockedClient());
+      return (client ? dynamoDbThrough(client) : ownDynamoDb)(operation, input, signal);
+    },
+    putObject: async (bucket, ...rest) => (await s3(bucket)).putObject(bucket, ...rest),
+    getObject: async (bucket, ...rest) => (await s3(bucket)).getObject(bucket, ...rest),
+    listsObject: async (bucket, ...rest) => (await s3(bucket)).listsObject(bucket, ...rest),
   };
 };
