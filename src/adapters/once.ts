@@ -14,6 +14,7 @@ import {
   UNFINISHED_SECONDS,
 } from '../core/call/settings.ts';
 import { type Operation, recordId } from '../core/record/record.ts';
+import { checkedScope } from '../http/caller.ts';
 import { STORE_RULES, type StoreOptions, storeOf } from '../stores/store-of.ts';
 import type { TransportFactory } from '../stores/transport.ts';
 import { refuseDurableFunction } from './lambda/durable.ts';
@@ -23,6 +24,10 @@ export interface OnceOptions<Input> extends CoreOptions, StoreOptions {
   /** Returns the operation's id, which must be the same on every delivery and differ between operations.
    * @example key: (record) => record.messageId */
   readonly key: (input: Input) => Awaitable<string | number | null | undefined>;
+  /** Names the caller, whenever callers choose their own keys. Each caller then has keys of its own, and never gets
+   * another's result. Take it from what you have verified. An empty one throws `scope_required`.
+   * @example scope: ({ user }) => user.id */
+  readonly scope?: ((input: Input) => Awaitable<string | number | null | undefined>) | undefined;
   /** Returns a string to compare. A call with a known key and another string throws `key_reused`.
    * By default the whole input is compared, or an AWS message's payload and attributes. `() => ''` compares nothing.
    * @example fingerprint: (order) => String(order.total) */
@@ -44,11 +49,11 @@ export type Once =
     options: OnceOptions<Input>,
   ) => (input: Input, context?: Deadline) => Promise<Json<Result>>;
 
-const RULES = { ...CORE_RULES, ...STORE_RULES, key: isFunction, fingerprint: isFunction };
+const RULES = { ...CORE_RULES, ...STORE_RULES, key: isFunction, scope: isFunction, fingerprint: isFunction };
 
-/** Three parts, where HTTP and Powertools have two, so the kinds of record never share an id. */
-export function onceId(namespace: string, name: string, key: string): string {
-  return recordId(namespace, 'once', name, key);
+/** Three or four parts, where HTTP and Powertools have two, so the kinds of record never share an id. */
+export function onceId(namespace: string, name: string, key: string, scope?: string): string {
+  return recordId(namespace, 'once', name, key, ...(scope === undefined ? [] : [scope]));
 }
 
 export function onceOver(transport: TransportFactory): Once {
@@ -68,6 +73,7 @@ export function onceOver(transport: TransportFactory): Once {
     };
 
     async function operationOf(input: Input): Promise<Operation> {
+      const scope = options.scope && checkedScope(await options.scope(input));
       const key = await options.key(input);
       if (!isName(key))
         throw invalid(
@@ -79,7 +85,7 @@ export function onceOver(transport: TransportFactory): Once {
       // A fingerprint that reads the input may give '' for one of them, and that is compared like any other string.
       const isUncompared = compared === '' && options.fingerprint?.length === 0;
       return {
-        id: onceId(settings.namespace, name, String(key)),
+        id: onceId(settings.namespace, name, String(key), scope),
         fingerprint: digestOfParts(String(key), compared),
         strictFingerprint: strict && digestOfParts(String(key), strict),
         access: 'any',
