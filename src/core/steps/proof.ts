@@ -37,14 +37,13 @@ const OWN_REFUSAL =
 /** Axios, got and undici give these to any error that is made of a response, so only its status counts. */
 const RESPONSE_CODE = /^(ERR_BAD_REQUEST|ERR_NON_2XX_3XX_RESPONSE|UND_ERR_RESPONSE(_STATUS_CODE)?)$/;
 /** Node and its HTTP clients. `EXPIRED` and `EMPTY` are words, and no errno. */
-const NODE_CODE =
-  /^(E(?!X[^D]|MPTY)[A-Z\d]+$|(ERR|EAI|UND|HPE|Z|ABORT|UNABLE_TO|CRL)_)|CERT(_|$)|_SIGNATURE$/;
+const NODE_CODE = /^(E(?!X[^D]|MPTY)[A-Z\d]+$|(ERR|EAI|UND|HPE|Z|ABORT|UNABLE_TO|CRL)_)|(^|_)CERT(_|$)/;
 /** SQLSTATE's classes for a lost connection or server, and the like from MySQL's, Prisma's and Oracle's drivers. */
 const LOST_SQL_CODE =
   /^((08|57P|58|XX)\w{2,3}$|40003$|PROTOCOL_|ER_SERVER_|P1\d{3}$|P202[48]$|ORA-031|NJS-5)/;
 /** What a 5xx or a lost reply is called where there is no status. */
 const FAULT_CODE =
-  /timed?.?out|network|connection|socket|(server|internal|unknown|api).?(error|failure)|service.?unavailable|bad.?gateway|^(conflict|canceled)$/i;
+  /timed?.?out|network|connection|socket|(server|internal|unknown|api).?(error|failure)|service.?unavailable|bad.?gateway|client.?closed|(bad|invalid).?response|^(conflict|canceled|pending|processing)$/i;
 const IN_PROGRESS = /(?<![a-z])in[ _-]?progress/i;
 /** Such a refusal comes before the provider looks the key up, or is about the key itself. */
 const BEFORE_LOOKUP = /idempoten|rate.?limit|throttl|too.?many.?requests|unauthori[sz]ed|forbidden/i;
@@ -61,11 +60,11 @@ export function proofOf(error: unknown): Proof {
 
 /** The innermost errors must prove it. One around them may say less, or nothing, as `new Error(…, { cause })` does. */
 function withWrapped(error: unknown): Proof | undefined {
-  const { cause, errors } = Object(error);
-  const inner = [cause, ...(Array.isArray(errors) ? errors.filter(isError) : [])].map(
-    (wrapped) => wrapped && (withWrapped(wrapped) ?? (isError(wrapped) ? 'no try' : undefined)),
-  );
-  const said = [saidBy(error), ...inner];
+  const { name, cause, errors } = Object(error);
+  // Elsewhere `errors` may list a form's fields, and a `cause` may be a response's body.
+  const members = name === 'AggregateError' ? errors : [errors].flat().filter(isError);
+  const inner = [...members, ...[cause].filter(isError)].map((wrapped) => withWrapped(wrapped) ?? 'no try');
+  const said = [saidBy(error), cause && saidBy(cause), ...inner];
   return WEAKEST_FIRST.find((proof) => said.includes(proof));
 }
 
@@ -83,13 +82,13 @@ function saidBy(thrown: unknown): Proof | undefined {
   if (response?.redirected || response?.redirectUrls?.length || request?._redirectable?._isRedirect)
     return 'no try';
 
-  const status = statusOf(thrown, code);
-  if (status === undefined) {
-    if (!code) return undefined;
-    if (LOST_SQL_CODE.test(code) || FAULT_CODE.test(code)) return 'no try';
-  } else if (status < 400 || status > 499 || OPEN_STATUSES.includes(status)) return 'no try';
+  const statuses = statusesOf(thrown, code);
+  if (statuses.some((status) => status < 400 || status > 499 || OPEN_STATUSES.includes(status)))
+    return 'no try';
+  if (statuses.length === 0 && !code) return undefined;
+  if (statuses.length === 0 && (LOST_SQL_CODE.test(code) || FAULT_CODE.test(code))) return 'no try';
 
-  const isFinal = status === undefined || FINAL_STATUSES.includes(status);
+  const isFinal = statuses.every((status) => FINAL_STATUSES.includes(status));
   if (isFinal && !BEFORE_LOOKUP.test(words) && !ignoresKey(thrown, code)) return 'every try';
   // A client's own retry makes an earlier try. Stripe's does not tell of it, and meets rate limits when replies are slow.
   const retries = response?.retryCount ?? error.config?.['axios-retry']?.retryCount;
@@ -98,7 +97,7 @@ function saidBy(thrown: unknown): Proof | undefined {
     : 'this try';
 }
 
-function statusOf(error: unknown, code: string): number | undefined {
+function statusesOf(error: unknown, code: string): number[] {
   const { status, statusCode, response, $metadata, output, details, name, code: number } = Object(error);
   // DOMException and MongoDB have small numbers for codes too.
   const isGrpc = typeof details === 'string' || name === 'ConnectError';
@@ -106,7 +105,7 @@ function statusOf(error: unknown, code: string): number | undefined {
   const grpc = GRPC_CODES.find(([known], index) => known === grpcName || (isGrpc && index === number));
   const ofResponse = response?.status ?? response?.statusCode ?? $metadata?.httpStatusCode;
   const inCode = /^[1-5]\d\d$/.test(code) ? Number(code) : grpc?.[1];
-  return [ofResponse, statusCode, status, output?.statusCode, inCode].find(Number.isInteger);
+  return [ofResponse, statusCode, status, output?.statusCode, inCode].filter(Number.isInteger);
 }
 
 /** AWS and databases may refuse a try because an earlier one took effect. Stripe checks parameters before the key. */
@@ -115,6 +114,6 @@ function ignoresKey(error: unknown, code: string): boolean {
     Object(error);
   const isAwsOrDatabase =
     ($metadata ?? $fault ?? retryable ?? severity ?? sqlState ?? clientVersion) !== undefined;
-  if (isAwsOrDatabase || /^(\d[\dA-Z]{4}$|ER_|SQLITE_|ORA-)/.test(code)) return true;
+  if (isAwsOrDatabase || /^(ER_|SQLITE_|ORA-)/.test(code)) return true;
   return /^Stripe/.test(type) && statusCode !== 402 && headers?.['idempotent-replayed'] !== 'true';
 }
