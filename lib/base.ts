@@ -1,47 +1,27 @@
 import { Annotations } from 'aws-cdk-lib';
-import type { IAlarmAction, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
+import type { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Rule } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
-import type { IFunction, ILayerVersion, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { type IFunction, type ILayerVersion, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { DEFAULT_METRICS_NAMESPACE, type MetricName } from '../src/core/call/metrics.ts';
 import { accessTo, accessToDueJobs, type StorageAddress } from './access.ts';
 import { allowWakeUp, scheduleFinisher, unqualified } from './finisher.ts';
+import { checkFunction } from './function.ts';
+import { addLayer } from './layer.ts';
 import { type IdempotencyAlarms, metricOf, NamespaceAlarms } from './monitoring.ts';
 import { namespaceOf } from './namespace.ts';
+import {
+  type AlarmOptions,
+  type AttachFinisherOptions,
+  type AttachOptions,
+  type AttachWithFinisherOptions,
+  checkOptionsOf,
+  type GrantOptions,
+  type IdempotencyMetricOptions,
+  type Method,
+} from './options.ts';
 import { checkName } from './parameters.ts';
-
-/** The options of `attach`, `attachFinisher`, `grant` and `grantFinisher`. */
-export interface AttachOptions {
-  /**
-   * Functions with the same namespace share their records, and cannot read or write any others. If you change
-   * the namespace, a retry of an earlier request runs again, because its record is no longer found.
-   * @default the name of the function's or grantee's top-level stack
-   */
-  readonly namespace?: string | undefined;
-  /** Whether the function writes CloudWatch metrics, which the alarms need. @default true */
-  readonly metrics?: boolean | undefined;
-}
-
-/** The options of `attach`, which alone takes a finisher. */
-export interface AttachWithFinisherOptions extends AttachOptions {
-  /**
-   * The finisher that `start` invokes, so that a job begins at once. Pass the same function to `attachFinisher`,
-   * before or after this call, with the same namespace. You may pass an alias of that function here.
-   * @default a started job waits for the finisher's next scheduled pass
-   */
-  readonly finisher?: IFunction | undefined;
-}
-
-export interface IdempotencyMetricOptions extends Omit<MetricOptions, 'dimensionsMap'> {
-  /** The namespace that was passed to `attach` or `grant`. @default the name of this construct's stack */
-  readonly namespace?: string | undefined;
-}
-
-export interface AlarmOptions extends Pick<IdempotencyMetricOptions, 'namespace'> {
-  /** What the alarms do when they go off, such as an `SnsAction`. @default nothing */
-  readonly actions?: readonly IAlarmAction[] | undefined;
-}
 
 /** A function or role that was given a namespace. */
 interface Member {
@@ -76,8 +56,9 @@ export abstract class IdempotencyBase extends Construct {
   protected abstract layerFor(fn: LambdaFunction): ILayerVersion;
 
   /** Gives `fn` the layer, the environment, and access to its own namespace in the table and the bucket. */
-  attach(fn: LambdaFunction, { finisher, ...options }: AttachWithFinisherOptions = {}): void {
-    const { namespace } = this.equip(fn, options, false);
+  attach(fn: LambdaFunction, options: AttachWithFinisherOptions = {}): void {
+    const { namespace } = this.equip('attach', fn, options);
+    const { finisher } = options;
     if (!finisher) return;
     allowWakeUp(fn, finisher);
     fn.node.addValidation({ validate: () => this.finisherProblems(finisher, namespace) });
@@ -86,13 +67,13 @@ export abstract class IdempotencyBase extends Construct {
   /**
    * Attaches a function whose handler is a `finisher`. This does what `attach` does, lets the function query the
    * due jobs of its namespace, and invokes it every minute. If `addAlarms` covers that namespace, it also adds the
-   * alarm for stuck jobs.
+   * alarm for stuck jobs. Unless the function says otherwise, its events last two minutes and are not retried.
    * The function's timeout must be at least 10 seconds, and longer than its longest job.
    *
    * @returns the schedule
    */
-  attachFinisher(fn: LambdaFunction, options: AttachOptions = {}): Rule {
-    this.equip(fn, options, true);
+  attachFinisher(fn: LambdaFunction, options: AttachFinisherOptions = {}): Rule {
+    this.equip('attachFinisher', fn, options);
     return scheduleFinisher(fn);
   }
 
@@ -103,13 +84,13 @@ export abstract class IdempotencyBase extends Construct {
    * @example
    * task.addContainer('App', { image, environment: idempotency.grant(task.taskRole) });
    */
-  grant(grantee: IGrantable, options: AttachOptions = {}): Record<string, string> {
-    return this.admit(grantee, options, false).environment;
+  grant(grantee: IGrantable, options: GrantOptions = {}): Record<string, string> {
+    return this.admit('grant', grantee, options).environment;
   }
 
   /** Does what `grant` does, and lets the role query due jobs. Use it for a server that calls a `finisher` on a timer. */
   grantFinisher(grantee: IGrantable, options: AttachOptions = {}): Record<string, string> {
-    return this.admit(grantee, options, true).environment;
+    return this.admit('grantFinisher', grantee, options).environment;
   }
 
   /** Adds one namespace's alarms: for a store that fails, responses that were not stored, and stuck or overdue jobs. */
@@ -154,24 +135,28 @@ export abstract class IdempotencyBase extends Construct {
     return this.metric('StoreLatency', options);
   }
 
-  private equip(fn: LambdaFunction, options: AttachOptions, isFinisher: boolean): Member {
+  private equip(method: Method, fn: LambdaFunction, options: AttachWithFinisherOptions): Member {
+    if (!fn?.addEnvironment)
+      throw new Error(
+        `${this.node.path}: ${method} takes a function that this app defines, because an alias or an imported function cannot be given a layer or an environment. In that function's own app, use Idempotency.fromName if it is in this account and Region, or else a construct of its own.`,
+      );
     // A second call would add the layer twice, which Lambda refuses only at deployment.
     if (attached.has(fn))
       throw new Error(
         `${fn.node.path} is already attached. Call attach or attachFinisher only once for each function.`,
       );
-    const member = this.admit(fn, options, isFinisher);
+    const member = this.admit(method, fn, options);
     for (const [name, value] of Object.entries(member.environment)) fn.addEnvironment(name, value);
-    fn.addLayers(this.layerFor(fn));
+    if (options.layer !== false) addLayer(fn, options.layer ?? this.layerFor(fn), options.mode);
     attached.set(fn, member);
     return member;
   }
 
-  private admit(grantee: IGrantable, options: AttachOptions, isFinisher: boolean): Member {
-    if ((options as AttachWithFinisherOptions).finisher)
-      throw new Error(
-        `${this.node.path}: only attach takes the option "finisher". A job that is started anywhere else waits for the finisher's next scheduled pass.`,
-      );
+  private admit(method: Method, grantee: IGrantable, options: GrantOptions): Member {
+    checkOptionsOf(this, method, options);
+    const { metrics = true, mode } = options;
+    const isFinisher = method.endsWith('Finisher');
+    if (grantee instanceof LambdaFunction) checkFunction(grantee, { metrics, isFinisher });
     const { grantPrincipal } = grantee;
     const user = [grantee, grantPrincipal, this].find(Construct.isConstruct) as Construct;
     const namespace = namespaceOf(user, options.namespace);
@@ -184,12 +169,12 @@ export abstract class IdempotencyBase extends Construct {
         `${this.node.path}: ${grantPrincipal} cannot be granted access, because it has no policy of its own. Pass a role of this account, such as one from Role.fromRoleArn.`,
       );
     }
-    const { metrics = true } = options;
     const environment = {
       IDEMPOTENCY_TABLE: storage.tableName,
       IDEMPOTENCY_BUCKET: storage.bucketName,
       IDEMPOTENCY_NAMESPACE: namespace,
       ...(metrics && { IDEMPOTENCY_METRICS_NAMESPACE: DEFAULT_METRICS_NAMESPACE }),
+      ...(mode && { IDEMPOTENCY_MODE: mode }),
     };
     const member = { store: this.store, namespace, metrics, isFinisher, environment };
     this.members.push(member);

@@ -1,15 +1,14 @@
-import { Duration, Names, Token } from 'aws-cdk-lib';
+import { Aspects, Duration, Names } from 'aws-cdk-lib';
 import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction as LambdaTarget } from 'aws-cdk-lib/aws-events-targets';
 import { Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
-import type { CfnFunction, IFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { CfnEventInvokeConfig, IFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 
-const LAMBDA_DEFAULT_TIMEOUT_SECONDS = 3;
-/** A pass may wait 3 s for each query and read, and starts a job only while it has 2 s left. */
-const LEAST_TIMEOUT_SECONDS = 10;
+/** Long enough to outlast one pass of a minute. A job whose wake-up is dropped stays due for the next pass. */
+const EVENT_AGE_SECONDS = 120;
 
 export function scheduleFinisher(finisher: LambdaFunction): Rule {
-  finisher.node.addValidation({ validate: () => timeoutProblems(finisher) });
+  dropOldEvents(finisher);
   return new Rule(finisher, 'FinisherSchedule', {
     description: 'Finishes the jobs that their clients left',
     schedule: Schedule.rate(Duration.minutes(1)),
@@ -17,18 +16,28 @@ export function scheduleFinisher(finisher: LambdaFunction): Rule {
   });
 }
 
-/** Reads the resource at synthesis, because an aspect may have set the timeout by then. */
-function timeoutProblems(finisher: LambdaFunction): string[] {
-  const seconds = (finisher.node.defaultChild as CfnFunction).timeout ?? LAMBDA_DEFAULT_TIMEOUT_SECONDS;
-  if (Token.isUnresolved(seconds) || seconds >= LEAST_TIMEOUT_SECONDS) return [];
-  return [
-    `This finisher's timeout is ${seconds} seconds, which is too short to find a job and start it. It needs at least ${LEAST_TIMEOUT_SECONDS} seconds. Give it "timeout: Duration.minutes(1)", or more if a job takes longer.`,
-  ];
+/**
+ * Lambda keeps a throttled event for six hours, so under capped concurrency the passes would wait behind old
+ * wake-ups. A function may be configured only once, so this waits for synthesis and fills in what is still unset.
+ */
+function dropOldEvents(finisher: IFunction): void {
+  const ownConfig = () => finisher.node.tryFindChild('EventInvokeConfig')?.node.defaultChild;
+  Aspects.of(finisher).add({
+    visit(node) {
+      if (node !== finisher) return;
+      if (!ownConfig()) finisher.configureAsyncInvoke({});
+      const config = ownConfig() as CfnEventInvokeConfig;
+      config.maximumEventAgeInSeconds ??= EVENT_AGE_SECONDS;
+      config.maximumRetryAttempts ??= 0;
+    },
+  });
 }
 
 /** Lets `fn` invoke `finisher`, and tells it the name to invoke. */
 export function allowWakeUp(fn: LambdaFunction, finisher: IFunction): void {
   fn.addEnvironment('IDEMPOTENCY_FINISHER', finisher.functionName);
+  // An alias has settings of its own.
+  dropOldEvents(finisher);
   // A function depends on its role's default policy. If the two share a role, that policy cannot name the finisher.
   const policy = new Policy(fn, 'WakeFinisher', {
     // The default name lacks the stack's, so two stacks that share a role would overwrite each other's policy.

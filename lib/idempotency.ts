@@ -1,13 +1,14 @@
-import { Arn, ArnFormat, RemovalPolicy, Stack, Token, TokenComparison } from 'aws-cdk-lib';
+import { RemovalPolicy, Stack } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
-import { type ILayerVersion, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { ILayerVersion, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
 import type { StorageAddress } from './access.ts';
 import { IdempotencyBase } from './base.ts';
 import { importLayer, type LayerAudience, newLayer, onePerStack, shareLayer } from './layer.ts';
 import { publish, readPublished } from './parameters.ts';
-import { type StorageProps, storageOf } from './storage.ts';
+import { checkReach } from './reach.ts';
+import { type Storage, type StorageProps, storageOf } from './storage.ts';
 
 export interface IdempotencyProps extends StorageProps {
   /** Publishes the resources in SSM, for `Idempotency.fromName` in other stacks. @default not published */
@@ -33,15 +34,15 @@ export class Idempotency extends IdempotencyBase {
   /**
    * What esbuild should leave out of a function's bundle, because the layer or Lambda's runtime provides it.
    * The entry points for Nest and Powertools are not listed. They must be bundled with the framework that they
-   * import, since code in a layer cannot load a function's packages.
+   * import, since code in a layer cannot load a function's packages. Nor is Middy, so that a function runs the
+   * version that it was tested with.
    */
   static get externalModules(): string[] {
-    const subpaths = ['lite', 'hono', 'express', 'fastify', 'client', 'testing'];
+    const subpaths = ['lite', 'hono', 'express', 'fastify', 'fetch', 'client', 'testing'];
     return [
       // To esbuild, a package's plain name includes all its subpaths. With a wildcard in it, the name stands alone.
       'idempotency*-layer',
       ...subpaths.map((subpath) => `idempotency-layer/${subpath}`),
-      '@middy/core',
       '@aws-sdk/*',
     ];
   }
@@ -59,14 +60,15 @@ export class Idempotency extends IdempotencyBase {
   readonly table: ITable;
   readonly bucket: IBucket;
   readonly layer: ILayerVersion;
-  private readonly storage: StorageAddress;
+  private readonly storage: Storage;
   private readonly removalPolicy: RemovalPolicy;
 
   constructor(scope: Construct, id: string, props: IdempotencyProps = {}) {
     super(scope, id, props.name);
     const { name, shareLayerWith = {}, removalPolicy = RemovalPolicy.RETAIN } = props;
 
-    const { table, bucket, address } = storageOf(this, props, removalPolicy);
+    this.storage = storageOf(this, props, removalPolicy);
+    const { table, bucket, address } = this.storage;
     const layer = newLayer(this, 'Layer', removalPolicy, name && `idempotency-layer-${name}`);
     shareLayer(layer, shareLayerWith);
     if (name) publish(this, name, { ...address, layerArn: layer.layerVersionArn });
@@ -74,18 +76,12 @@ export class Idempotency extends IdempotencyBase {
     this.table = table;
     this.bucket = bucket;
     this.layer = layer;
-    this.storage = address;
     this.removalPolicy = removalPolicy;
   }
 
   protected storageFor(user: Construct): StorageAddress {
-    // A function is told only the table's name, and looks for it in its own account and Region.
-    if (user instanceof LambdaFunction && isElsewhere(this.table, user)) {
-      throw new Error(
-        `${user.node.path} is not in the account and Region of its table ${this.table.tableArn}. Use a table in the function's own account and Region.`,
-      );
-    }
-    return this.storage;
+    checkReach(user, this.storage);
+    return this.storage.address;
   }
 
   protected layerFor(fn: LambdaFunction): ILayerVersion {
@@ -93,13 +89,6 @@ export class Idempotency extends IdempotencyBase {
     // A reference from another stack would export the layer's ARN and block its updates, so that gets a copy.
     return onePerStack(fn, 'IdempotencyLayerCopy', (stack, id) => newLayer(stack, id, this.removalPolicy));
   }
-}
-
-function isElsewhere(table: ITable, fn: LambdaFunction): boolean {
-  const home = Arn.split(table.tableArn, ArnFormat.SLASH_RESOURCE_NAME);
-  return (['account', 'region'] as const).some(
-    (part) => Token.compareStrings(home[part] as string, fn.env[part]) === TokenComparison.DIFFERENT,
-  );
 }
 
 class PublishedIdempotency extends IdempotencyBase {

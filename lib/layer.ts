@@ -1,14 +1,16 @@
 import { join } from 'node:path';
-import { CfnDeletionPolicy, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { Annotations, CfnDeletionPolicy, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import {
   Architecture,
   CfnLayerVersionPermission,
   Code,
   type ILayerVersion,
+  type Function as LambdaFunction,
   LayerVersion,
   Runtime,
 } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
+import { nodeVersionOf, OLDEST_NODE } from './function.ts';
 
 /** Who outside this account may use the layer. */
 export interface LayerAudience {
@@ -20,11 +22,10 @@ export interface LayerAudience {
 
 /** This file is in `lib` in a checkout and in `dist` once installed, so the path goes by their parent. */
 const CONTENT = join(import.meta.dirname, '..', 'dist', 'layer');
-const OLDEST_NODE = 22;
 
 /** Every Node runtime from 22 that the installed CDK knows. It refuses the layer to a function on another. */
 function runtimes(): Runtime[] {
-  const usable = Runtime.ALL.filter(({ name }) => Number(/^nodejs(\d+)\.x$/.exec(name)?.[1]) >= OLDEST_NODE);
+  const usable = Runtime.ALL.filter((runtime) => nodeVersionOf(runtime) >= OLDEST_NODE);
   // CDK's list grows with each `new Runtime`. A change to ours would publish a new version, so it is made stable.
   const distinct = new Map(usable.map((runtime) => [runtime.name, runtime]));
   return [...distinct.values()].sort((one, other) => one.name.localeCompare(other.name));
@@ -52,6 +53,15 @@ export function importLayer(scope: Construct, id: string, layerVersionArn: strin
     layerVersionArn,
     compatibleRuntimes: runtimes(),
   });
+}
+
+export function addLayer(fn: LambdaFunction, layer: ILayerVersion, mode: string | undefined): void {
+  fn.addLayers(layer);
+  if (!mode || layer instanceof LayerVersion) return;
+  Annotations.of(fn).addWarningV2(
+    'idempotency-layer:modeWithImportedLayer',
+    'This function has a mode, but its layer is imported, so its version is not known here. Up to 0.4.0 the library ignores the mode, and enforces. Check that the layer holds 0.5.0 or later.',
+  );
 }
 
 /** Makes one layer under `id` for all the functions in the stack of `scope`. */

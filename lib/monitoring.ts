@@ -2,6 +2,7 @@ import { Duration } from 'aws-cdk-lib';
 import {
   Alarm,
   type AlarmProps,
+  type CfnAlarm,
   ComparisonOperator,
   type IAlarmAction,
   MathExpression,
@@ -25,10 +26,13 @@ export interface IdempotencyAlarms {
   /**
    * For 15 minutes, a job has been stuck, a job has been over an hour overdue, or the finisher has not reported.
    * This alarm exists once the namespace has a finisher that writes metrics, whether that finisher was attached
-   * before `addAlarms` or after.
+   * before `addAlarms` or after. When it is new, it waits up to 30 minutes for the finisher's first reports.
    */
   readonly jobsStuck: Alarm | undefined;
 }
+
+/** A new alarm may exist well before its finisher. CloudWatch ends the wait early once it has enough data. */
+const WARM_UP_MINUTES = 30;
 
 const STATISTICS: Partial<Record<MetricName, string>> = {
   StoreLatency: 'p99',
@@ -82,7 +86,8 @@ export class NamespaceAlarms implements IdempotencyAlarms {
   }
 
   watchJobs(): void {
-    this.jobsStuck ??= this.alarm('JobsStuck', {
+    if (this.jobsStuck) return;
+    this.jobsStuck = this.alarm('JobsStuck', {
       metric: new MathExpression({
         expression: 'MAX([stuck, overdue / 3600])',
         label: 'Stuck jobs, or hours overdue',
@@ -97,6 +102,10 @@ export class NamespaceAlarms implements IdempotencyAlarms {
       // A finisher that crashes or is never called reports nothing, and leaves every job unfinished.
       treatMissingData: TreatMissingData.BREACHING,
       alarmDescription: `A job in ${this.namespace} is stuck or over an hour overdue, or its finisher has not reported. Run "idempotency-layer unfinished", and read the finisher's log.`,
+    });
+    // Older versions of CDK do not know this property, and would drop it from the resource's props.
+    (this.jobsStuck.node.defaultChild as CfnAlarm).addPropertyOverride('WarmUpConfiguration', {
+      WarmUpPeriodDurationInMinutes: WARM_UP_MINUTES,
     });
   }
 

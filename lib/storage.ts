@@ -14,6 +14,7 @@ import { UNFINISHED_SECONDS } from '../src/core/call/settings.ts';
 import { DEFAULT_ATTRIBUTES } from '../src/stores/dynamodb/item.ts';
 import type { StorageAddress } from './access.ts';
 import { addDueIndex } from './due-index.ts';
+import { warnOfReplicas } from './replicas.ts';
 
 export interface StorageProps {
   /**
@@ -48,6 +49,7 @@ export function storageOf(scope: Construct, props: StorageProps, removalPolicy: 
   if (problem) throw new Error(`${scope.node.path}: ${problem}`);
   const table = props.table ?? newTable(scope, props, removalPolicy);
   addDueIndex(table);
+  warnOfReplicas(scope, table);
   const bucket = props.bucket ?? newBucket(scope, props, removalPolicy);
   const address = {
     tableName: table.tableName,

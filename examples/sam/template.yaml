@@ -46,6 +46,7 @@ Resources:
       Timeout: 10
       Environment:
         Variables:
+          IDEMPOTENCY_MODE: "enforce" # or "observe" for a dry run, or "off". Without quotes, YAML 1.1 reads off as false.
           IDEMPOTENCY_FINISHER: !Ref Finisher # start() invokes it, so that a job begins at once
       Policies: [!Ref IdempotencyAccess, !Ref WakeFinisher]
       Events:
@@ -58,6 +59,8 @@ Resources:
     Properties:
       Handler: finisher.handler
       Timeout: 60
+      # Under capped concurrency, old wake-ups would hold up the passes. A job whose event is dropped stays due.
+      EventInvokeConfig: { MaximumEventAgeInSeconds: 120, MaximumRetryAttempts: 0 }
       Policies: [!Ref IdempotencyAccess, !Ref FinisherAccess]
       Events:
         EveryMinute:
@@ -233,6 +236,7 @@ Resources:
       DatapointsToAlarm: 3
       EvaluationPeriods: 3
       TreatMissingData: breaching
+      WarmUpConfiguration: { WarmUpPeriodDurationInMinutes: 30 } # waits for a new finisher's first reports
 
 Outputs:
   ApiUrl:

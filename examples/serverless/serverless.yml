@@ -36,6 +36,7 @@ functions:
     handler: build/sales.handler
     timeout: 10
     environment:
+      IDEMPOTENCY_MODE: "enforce" # or "observe" for a dry run, or "off". Without quotes, YAML 1.1 reads off as false.
       IDEMPOTENCY_FINISHER: !Ref FinisherLambdaFunction # start() invokes it, so that a job begins at once
     package: { patterns: ["!**", build/sales.mjs] }
     layers: [!Ref IdempotencyLambdaLayer]
@@ -48,6 +49,9 @@ functions:
   finisher:
     handler: build/finisher.handler
     timeout: 60
+    # Under capped concurrency, old wake-ups would hold up the passes. A job whose event is dropped stays due.
+    maximumEventAge: 120
+    maximumRetryAttempts: 0
     package: { patterns: ["!**", build/finisher.mjs] }
     layers: [!Ref IdempotencyLambdaLayer]
     events:
@@ -222,6 +226,7 @@ resources:
         DatapointsToAlarm: 3
         EvaluationPeriods: 3
         TreatMissingData: breaching
+        WarmUpConfiguration: { WarmUpPeriodDurationInMinutes: 30 } # waits for a new finisher's first reports
 
   Outputs: # the framework adds HttpApiUrl
     AlarmTopicArn:

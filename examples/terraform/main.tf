@@ -5,15 +5,20 @@
 
 terraform {
   required_providers {
-    aws     = { source = "hashicorp/aws", version = "~> 6.37" }
+    aws     = { source = "hashicorp/aws", version = "~> 6.64" }
     archive = { source = "hashicorp/archive", version = "~> 2.7" }
   }
 }
 
 locals {
   functions = {
-    # start() invokes the finisher, so that a job begins at once.
-    sales    = { timeout = 10, environment = { IDEMPOTENCY_FINISHER = "payments-finisher" } }
+    sales = {
+      timeout = 10
+      environment = {
+        IDEMPOTENCY_MODE     = "enforce"           # or "observe" for a dry run, or "off"
+        IDEMPOTENCY_FINISHER = "payments-finisher" # start() invokes it, so that a job begins at once
+      }
+    }
     finisher = { timeout = 60, environment = {} }
   }
   environment = {
@@ -163,10 +168,12 @@ resource "aws_iam_role" "function" {
   assume_role_policy = data.aws_iam_policy_document.lambda_assumes.json
 }
 
+data "aws_partition" "current" {}
+
 resource "aws_iam_role_policy_attachment" "logs" {
   for_each   = local.functions
   role       = aws_iam_role.function[each.key].name
-  policy_arn = "arn:aws:iam::aws:policy/service-role/AWSLambdaBasicExecutionRole"
+  policy_arn = "arn:${data.aws_partition.current.partition}:iam::aws:policy/service-role/AWSLambdaBasicExecutionRole"
 }
 
 resource "aws_iam_role_policy" "idempotency" {
@@ -233,6 +240,13 @@ resource "aws_cloudwatch_event_rule" "finisher" {
 resource "aws_cloudwatch_event_target" "finisher" {
   rule = aws_cloudwatch_event_rule.finisher.name
   arn  = aws_lambda_function.function["finisher"].arn
+}
+
+# Under capped concurrency, old wake-ups would hold up the passes. A job whose event is dropped stays due.
+resource "aws_lambda_function_event_invoke_config" "finisher" {
+  function_name                = aws_lambda_function.function["finisher"].function_name
+  maximum_event_age_in_seconds = 120
+  maximum_retry_attempts       = 0
 }
 
 resource "aws_lambda_permission" "finisher" {
@@ -346,6 +360,9 @@ resource "aws_cloudwatch_metric_alarm" "finisher" {
   evaluation_periods  = 3
   treat_missing_data  = "breaching"
 
+  warm_up_configuration {
+    warm_up_period_duration_in_minutes = 30 # waits for a new finisher's first reports
+  }
   metric_query {
     id          = "worst"
     expression  = "MAX([stuck, overdue / 3600])"

@@ -41,8 +41,9 @@ export async function apiKeyValue(id: string, region: string): Promise<string> {
 
 export function apiGatewayEndpoint(region: string): string {
   const { AWS_ENDPOINT_URL_API_GATEWAY, AWS_ENDPOINT_URL } = process.env;
-  const domain = region.startsWith('cn-') ? 'amazonaws.com.cn' : 'amazonaws.com';
-  return AWS_ENDPOINT_URL_API_GATEWAY || AWS_ENDPOINT_URL || `https://apigateway.${region}.${domain}`;
+  // The SDK knows each partition's domain, which its services share.
+  const { url } = new DynamoDBClient({ region }).config.endpointProvider({ Region: region });
+  return AWS_ENDPOINT_URL_API_GATEWAY || AWS_ENDPOINT_URL || url.origin.replace('dynamodb', 'apigateway');
 }
 
 /** Any SDK client finds the credentials that the CDK used, whether they are variables, a profile or SSO. */

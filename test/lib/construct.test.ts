@@ -4,7 +4,6 @@ import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { Table, TableV2 } from 'aws-cdk-lib/aws-dynamodb';
 import { ArnPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { Alias, Key } from 'aws-cdk-lib/aws-kms';
-import { Runtime } from 'aws-cdk-lib/aws-lambda';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Idempotency } from '../../src/cdk.ts';
@@ -328,20 +327,6 @@ describe('mistakes are refused at synthesis', () => {
     expect(using('EVENTUAL')).not.toThrow();
   });
 
-  test("a table in another Region or account than the function's", () => {
-    function attaching(arn) {
-      const stack = new Stack(newApp(), 'Payments', { env: { account: ACCOUNT, region: REGION } });
-      const idempotency = new Idempotency(stack, 'Idempotency', {
-        table: Table.fromTableArn(stack, 'Table', arn),
-      });
-      return () => idempotency.attach(newFunction(stack));
-    }
-    const arn = tableArn('keys');
-    for (const elsewhere of [arn.replace(REGION, 'eu-west-1'), arn.replace(ACCOUNT, '444455556666')])
-      expect(attaching(elsewhere)).toThrow(`is not in the account and Region of its table ${elsewhere}`);
-    expect(attaching(arn)).not.toThrow();
-  });
-
   test('a namespace that would widen the policy, or might', () => {
     const stack = newStack();
     const [idempotency, fn] = [new Idempotency(stack, 'Idempotency'), newFunction(stack)];
@@ -350,14 +335,11 @@ describe('mistakes are refused at synthesis', () => {
     }
   });
 
-  test('a runtime without zstd, and a second attach', () => {
+  test('a second attach', () => {
     const stack = newStack();
     const own = new Idempotency(stack, 'Idempotency', { removalPolicy: RemovalPolicy.DESTROY });
     for (const idempotency of [own, Idempotency.fromName(stack, 'Shared', 'payments')]) {
       const { id } = idempotency.node;
-      expect(() =>
-        idempotency.attach(newFunction(stack, `Old${id}`, { runtime: Runtime.NODEJS_20_X })),
-      ).toThrow('incompatible');
       const fn = newFunction(stack, `New${id}`);
       idempotency.attach(fn);
       expect(() => idempotency.attach(fn)).toThrow('already attached');

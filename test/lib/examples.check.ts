@@ -33,6 +33,8 @@ function ruleOf({ id: _id, AlarmDescription: _words, Metrics, ...rule }) {
   return { ...rule, Expression, metrics };
 }
 
+const eventLimitsOf = (config) => [config.MaximumEventAgeInSeconds, config.MaximumRetryAttempts];
+
 /** What the construct makes for the same two functions. */
 let made;
 let project;
@@ -45,7 +47,7 @@ beforeAll(async () => {
     newFunction(stack, 'Sales'),
     newFunction(stack, 'Finisher'),
   ];
-  idempotency.attach(sales, { namespace, finisher });
+  idempotency.attach(sales, { namespace, finisher, mode: 'enforce' });
   idempotency.attachFinisher(finisher, { namespace });
   idempotency.addAlarms({ namespace, actions: [new SnsAction(new Topic(stack, 'AlarmTopic'))] });
   const { all, functions } = resolveTemplate(templateOf(stack), { names });
@@ -55,6 +57,7 @@ beforeAll(async () => {
     salesWith: (name) => JSON.parse(JSON.stringify(functions[0]).replaceAll(functions[1].id, name)),
     finisher: functions[1],
     alarms: all('AWS::CloudWatch::Alarm').map(ruleOf),
+    events: eventLimitsOf(all('AWS::Lambda::EventInvokeConfig')[0]),
     schedule: all('AWS::Events::Rule')[0].ScheduleExpression,
   };
 
@@ -112,6 +115,7 @@ describe('SAM', () => {
     expect(statementsIn(stack, sales.Policies)).toEqual(made.salesWith(finisher.id).statements);
     expect(statementsIn(stack, finisher.Policies)).toEqual(made.finisher.statements);
     expect(finisher.Events.EveryMinute.Properties.Schedule).toBe(made.schedule);
+    expect(eventLimitsOf(finisher.EventInvokeConfig)).toEqual(made.events);
     expect(globals.Function.Environment.Variables).toEqual(made.finisher.environment);
     expect({ ...made.finisher.environment, ...sales.Environment.Variables }).toEqual(
       made.salesWith(finisher.id).environment,
@@ -173,6 +177,8 @@ describe('Serverless Framework', () => {
     expect(stack.all('AWS::Events::Rule')).toMatchObject([
       { ScheduleExpression: made.schedule, Targets: [{ Arn: finisher.id }] },
     ]);
+    const [events] = stack.all('AWS::Lambda::EventInvokeConfig');
+    expect([events.FunctionName, eventLimitsOf(events)]).toEqual([finisher.id, made.events]);
     expect([sales.environment, finisher.environment]).toEqual([
       made.salesWith(finisher.id).environment,
       made.finisher.environment,
@@ -224,6 +230,10 @@ describe('Terraform', () => {
     expect(references.length).toBeGreaterThan(20);
     const dangling = references.filter(([, isData, type, name]) => !(isData ? data : resource)[type]?.[name]);
     expect(dangling.map(([reference]) => reference)).toEqual([]);
+  });
+
+  test('names no partition, so that it works in each', () => {
+    expect(example('terraform/main.tf')).not.toContain('arn:aws');
   });
 
   test("makes the construct's table and lifecycle", () => {
@@ -290,6 +300,9 @@ describe('Terraform', () => {
       DatapointsToAlarm: alarm.datapoints_to_alarm,
       EvaluationPeriods: alarm.evaluation_periods,
       TreatMissingData: alarm.treat_missing_data,
+      WarmUpConfiguration: alarm.warm_up_configuration && {
+        WarmUpPeriodDurationInMinutes: alarm.warm_up_configuration[0].warm_up_period_duration_in_minutes,
+      },
     });
     const onRequests = instancesOf(requests[0]).map((alarm) => ({
       ...thresholdOf(alarm),
@@ -320,6 +333,9 @@ describe('Terraform', () => {
     expect([sales.memory_size, sales.timeout, finisher.timeout]).toEqual([512, 10, 60]);
     expect(output.api_url[0].value).toContain('aws_apigatewayv2_api.sales.api_endpoint');
     expect(resource.aws_cloudwatch_event_rule.finisher[0].schedule_expression).toBe(made.schedule);
+    const [events] = resource.aws_lambda_function_event_invoke_config.finisher;
+    expect(events.function_name).toContain('"finisher"');
+    expect([events.maximum_event_age_in_seconds, events.maximum_retry_attempts]).toEqual(made.events);
     expect(resource.aws_apigatewayv2_api.sales[0].cors_configuration).toMatchObject([
       { allow_headers: CORS.AllowHeaders, expose_headers: CORS.ExposeHeaders },
     ]);

@@ -3,7 +3,8 @@ import { Annotations, Match } from 'aws-cdk-lib/assertions';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { Billing, Capacity, Table, TableV2 } from 'aws-cdk-lib/aws-dynamodb';
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
-import { CfnFunction } from 'aws-cdk-lib/aws-lambda';
+import { CfnFunction, TenancyConfig } from 'aws-cdk-lib/aws-lambda';
+import { SnsDestination } from 'aws-cdk-lib/aws-lambda-destinations';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Idempotency } from '../../src/cdk.ts';
 import { newApp, newFunction, newStack, templateOf } from './support/app.ts';
@@ -210,6 +211,57 @@ describe("a finisher's timeout", () => {
   });
 });
 
+test.each([
+  ['tenant-isolated', { tenancyConfig: TenancyConfig.PER_TENANT }],
+  ['a durable function', { durableConfig: { executionTimeout: Duration.minutes(10) } }],
+])('a finisher that is %s is refused, though a route may be', (kind, props) => {
+  function synthesising(method) {
+    const stack = newStack();
+    new Idempotency(stack, 'Idempotency')[method](newFunction(stack, 'Function', props));
+    return () => templateOf(stack);
+  }
+  expect(synthesising('attachFinisher')).toThrow(`[Payments/Function] This finisher is ${kind}`);
+  expect(synthesising('attach')).not.toThrow();
+});
+
+describe("a finisher's events", () => {
+  const BRIEF = { MaximumEventAgeInSeconds: 120, MaximumRetryAttempts: 0 };
+
+  function eventSettings({ propsIn = () => ({}), afterwards = () => {} }) {
+    const stack = newStack();
+    const idempotency = new Idempotency(stack, 'Idempotency');
+    const finisher = newFunction(stack, 'Finisher', propsIn(stack));
+    idempotency.attachFinisher(finisher);
+    const woken = afterwards(finisher) ?? finisher;
+    for (const id of ['One', 'Two']) idempotency.attach(newFunction(stack, id), { finisher: woken });
+    return resolved(stack).all('AWS::Lambda::EventInvokeConfig');
+  }
+
+  test("last two minutes and are not retried, and a route's are left alone", () => {
+    expect(eventSettings({})).toMatchObject([
+      { ...BRIEF, FunctionName: expect.stringMatching(/^Finisher/), Qualifier: '$LATEST' },
+    ]);
+  });
+
+  test('do so too through the alias that is woken', () => {
+    const settings = eventSettings({ afterwards: (finisher) => finisher.addAlias('live') });
+    expect(settings).toMatchObject([BRIEF, BRIEF]);
+    expect(settings.filter(({ Qualifier }) => Qualifier === '$LATEST')).toHaveLength(1);
+  });
+
+  test('keep the destination that the function was made with', () => {
+    const propsIn = (stack) => ({ onFailure: new SnsDestination(new Topic(stack, 'Pager')) });
+    expect(eventSettings({ propsIn })).toMatchObject([
+      { ...BRIEF, DestinationConfig: { OnFailure: { Destination: 'pager' } } },
+    ]);
+  });
+
+  test('keep an age that is set after attachFinisher', () => {
+    const afterwards = (finisher) => finisher.configureAsyncInvoke({ maxEventAge: Duration.minutes(5) });
+    expect(eventSettings({ afterwards })).toMatchObject([{ ...BRIEF, MaximumEventAgeInSeconds: 300 }]);
+  });
+});
+
 test('grantFinisher gives a role the due jobs, and makes no schedule', () => {
   const stack = newStack();
   const role = new Role(stack, 'Task', { assumedBy: new ServicePrincipal('ecs-tasks.amazonaws.com') });
@@ -254,6 +306,7 @@ describe('the alarm for stuck jobs', () => {
         Threshold: 1,
         ComparisonOperator: 'GreaterThanOrEqualToThreshold',
         TreatMissingData: 'breaching',
+        WarmUpConfiguration: { WarmUpPeriodDurationInMinutes: 30 },
         AlarmActions: ['pager'],
       },
     ]);

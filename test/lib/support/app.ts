@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { App, Duration, Stack } from 'aws-cdk-lib';
-import { Template } from 'aws-cdk-lib/assertions';
+import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { FULL_MATRIX } from '../../support/matrix.ts';
 
@@ -35,5 +35,11 @@ export function newFunction(stack, id = 'Function', props = {}) {
     ...props,
   });
 }
+
+/** The ids of the construct's own warnings. */
+export const warningsIn = (stack) =>
+  Annotations.fromStack(stack)
+    .findWarning('*', Match.anyValue())
+    .flatMap(({ entry }) => /\[ack: (idempotency-layer:\w+)\]/.exec(entry.data)?.[1] ?? []);
 
 export const templateOf = (stack) => Template.fromStack(stack).toJSON();

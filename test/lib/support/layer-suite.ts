@@ -28,7 +28,7 @@ const CASES = [
   ['esm', 'cjs'].flatMap((format) => Object.keys(SHELLS).map((shell) => ({ ...loading, format, shell }))),
 );
 
-/** Handlers that bring nothing but their own code, bundled as the docs say. */
+/** Handlers that bring nothing but their own code, so that even Middy comes from the layer. */
 export function layerSuite(aws, runtime) {
   let code;
   let fn;
@@ -49,7 +49,7 @@ export function layerSuite(aws, runtime) {
         format,
         bundle: true,
         platform: 'node',
-        external: Idempotency.externalModules,
+        external: [...Idempotency.externalModules, '@middy/core'],
       });
       const { IDEMPOTENCY_TABLE, IDEMPOTENCY_BUCKET } = aws.direct;
       // Lambda's plain environment needs no SDK, so one of the SDK's own settings is what makes it load.

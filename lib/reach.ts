@@ -1,0 +1,32 @@
+import { Arn, ArnFormat, Resource, Stack, Token, TokenComparison } from 'aws-cdk-lib';
+import { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { Construct } from 'constructs';
+import type { Storage } from './storage.ts';
+
+const REMEDY =
+  'Give each account and Region an Idempotency construct of its own, and give the stacks that share one the same env.';
+
+/** Refuses a function or role that could not use the storage from where it is deployed. */
+export function checkReach(user: Construct, { table, address }: Storage): void {
+  const isOwned = Resource.isOwnedResource(table);
+  const home = isOwned ? table.env : Arn.split(table.tableArn, ArnFormat.SLASH_RESOURCE_NAME);
+  const stack = Stack.of(user);
+  // The code is told only the table's name, and looks for it where it runs. A role can be used in any Region.
+  const parts = user instanceof LambdaFunction ? (['account', 'region'] as const) : (['account'] as const);
+  if (
+    parts.some(
+      (part) => Token.compareStrings(home[part] as string, stack[part]) === TokenComparison.DIFFERENT,
+    )
+  )
+    throw new Error(
+      `${user.node.path} is not in the account and Region of its table ${isOwned ? table.node.path : table.tableArn}. ${REMEDY}`,
+    );
+  try {
+    stack.resolve(address);
+  } catch (cause) {
+    throw new Error(
+      `${user.node.path} cannot refer to its table and bucket, because their stack has another env than its own. ${REMEDY}`,
+      { cause },
+    );
+  }
+}
