@@ -8,7 +8,8 @@ export default {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2024' } }] },
   moduleNameMapper: {
     '^idempotency-layer$': '<rootDir>/src/index.ts',
-    '^idempotency-layer/(lite|testing|powertools|hono|express|fastify|nest|client)$': '<rootDir>/src/$1.ts',
+    '^idempotency-layer/(lite|testing|powertools|hono|express|fastify|nest|fetch|client)$':
+      '<rootDir>/src/$1.ts',
   },
   setupFiles: ['<rootDir>/test/support/offline.ts'],
   modulePathIgnorePatterns: ['<rootDir>/dist/', '<rootDir>/cdk.out/'],

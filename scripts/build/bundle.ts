@@ -8,10 +8,9 @@ export const FORMATS = ['esm', 'cjs'] as const;
 
 /** The entry points that a function imports, by the name of their bundle. */
 export const RUNTIME_ENTRIES = Object.fromEntries(
-  ['index', 'lite', 'powertools', 'testing', 'hono', 'express', 'fastify', 'nest', 'client'].map((name) => [
-    name,
-    `src/${name}.ts`,
-  ]),
+  ['index', 'lite', 'powertools', 'testing', 'hono', 'express', 'fastify', 'nest', 'fetch', 'client'].map(
+    (name) => [name, `src/${name}.ts`],
+  ),
 );
 
 /** Dependencies and peers. Whatever else is imported goes into the bundle. */
@@ -56,13 +55,10 @@ const builtins: Plugin = {
 function membersOf(path: string): string {
   const builtin = `process.getBuiltinModule('${path}')`;
   const members = Object.keys(process.getBuiltinModule(path) ?? {}).map(
-    (name) => `const ${name}_ = /* @__PURE__ */ member('${name}'); export { ${name}_ as ${name} };`,
+    (name) =>
+      `const ${name}_ = /* @__PURE__ */ (() => ${builtin}.${name})(); export { ${name}_ as ${name} };`,
   );
-  return [
-    `const member = (name) => ${builtin}[name];`,
-    `export default /* @__PURE__ */ ${builtin};`,
-    ...members,
-  ].join('\n');
+  return [`export default /* @__PURE__ */ ${builtin};`, ...members].join('\n');
 }
 
 /** Writes each entry point as one file, and returns the source files whose code went in. */

@@ -26,6 +26,7 @@ test.each([
   ['idempotency-layer/hono', APP_EXPORTS],
   ['idempotency-layer/express', APP_EXPORTS],
   ['idempotency-layer/fastify', APP_EXPORTS],
+  ['idempotency-layer/fetch', ['IdempotencyError', 'presets', 'withIdempotency']],
   ['idempotency-layer/cdk', ['Idempotency']],
   ['idempotency-layer/powertools', ['makeIdempotent']],
   ['idempotency-layer/testing', ['crashTest', 'memoryStore', 'testContext', 'testEvent']],
@@ -35,24 +36,27 @@ test.each([
   expect(JSON.parse(await node('--eval', script))).toEqual([names, names]);
 });
 
-test.each(['hono', 'express', 'fastify'])('%s is in the layer, and imports no framework', async (name) => {
-  const layer = 'dist/layer/nodejs/node_modules/idempotency-layer';
-  const { metafile } = await build({
-    entryPoints: ['dist', layer].flatMap((directory) =>
-      ['js', 'cjs'].map((end) => `${directory}/${name}.${end}`),
-    ),
-    outdir: 'unwritten',
-    entryNames: '[hash]',
-    bundle: true,
-    packages: 'external',
-    platform: 'node',
-    format: 'esm',
-    write: false,
-    metafile: true,
-  });
-  const imported = Object.values(metafile.inputs).flatMap(({ imports }) => imports.map(({ path }) => path));
-  expect(imported.filter((path) => !/^(@aws-sdk\/client-|<runtime>)/.test(path))).toEqual([]);
-});
+test.each(['hono', 'express', 'fastify', 'fetch'])(
+  '%s is in the layer, and imports no framework',
+  async (name) => {
+    const layer = 'dist/layer/nodejs/node_modules/idempotency-layer';
+    const { metafile } = await build({
+      entryPoints: ['dist', layer].flatMap((directory) =>
+        ['js', 'cjs'].map((end) => `${directory}/${name}.${end}`),
+      ),
+      outdir: 'unwritten',
+      entryNames: '[hash]',
+      bundle: true,
+      packages: 'external',
+      platform: 'node',
+      format: 'esm',
+      write: false,
+      metafile: true,
+    });
+    const imported = Object.values(metafile.inputs).flatMap(({ imports }) => imports.map(({ path }) => path));
+    expect(imported.filter((path) => !/^(@aws-sdk\/client-|<runtime>)/.test(path))).toEqual([]);
+  },
+);
 
 test('the command line runs', async () => {
   expect(await node(manifest.bin['idempotency-layer'], '--help')).toContain('inspect');

@@ -22,13 +22,13 @@ const spelledOut = (response) => ({
   headers: { 'content-type': 'application/x-test', ...response.headers },
   body: contentOf(response),
 });
+const asResponse = ({ statusCode, headers, body }) => new Response(body, { status: statusCode, headers });
 
 /** `serve(call, idempotency, convert)` resolves to the handler's result, converted. */
 const APPS = {
   async Hono(options, serve) {
     const [{ Hono }, { idempotency }] = await Promise.all([import('hono'), import('../../src/hono.ts')]);
     const callOf = (c) => calls.get(c.req.header(CALL));
-    const convert = ({ statusCode, headers, body }) => new Response(body, { status: statusCode, headers });
     return new Hono()
       .onError((error, c) => note(callOf(c), error) ?? c.body(null, 500))
       .use((c, next) => {
@@ -36,7 +36,19 @@ const APPS = {
         return next();
       })
       .use(idempotency(options(callOf)))
-      .all('*', (c) => serve(callOf(c), c.get('idempotency'), convert));
+      .all('*', (c) => serve(callOf(c), c.get('idempotency'), asResponse));
+  },
+  async fetch(options, serve) {
+    const { withIdempotency } = await import('../../src/fetch.ts');
+    const callOf = (request) => calls.get(request.headers.get(CALL));
+    const route = withIdempotency(
+      (request, idempotency) => serve(callOf(request), idempotency, asResponse),
+      options(callOf),
+    );
+    return (request, { event, context = callOf(request).context }) =>
+      route(request, { event, context }).catch(
+        (error) => note(callOf(request), error) ?? new Response(null, { status: 500 }),
+      );
   },
   async Express(options, serve) {
     const [express, { idempotency }] = await Promise.all([import('express'), import('../../src/express.ts')]);

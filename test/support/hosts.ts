@@ -11,6 +11,11 @@ const LAMBDA_ADAPTERS = {
   async Hono(app) {
     return (await import('@hono/aws-lambda')).handle(app);
   },
+  /** Hono's adapter only converts here. The function gets `{ event, context }` second, as under Powertools. */
+  fetch: (route) =>
+    LAMBDA_ADAPTERS.Hono({
+      fetch: (request, { event, lambdaContext: context }) => route(request, { event, context }),
+    }),
   async Express(app) {
     const { default: serverlessExpress } = await import('@codegenie/serverless-express');
     return serverlessExpress({ app, binarySettings: { isBinary: () => true } });
@@ -22,6 +27,7 @@ const LAMBDA_ADAPTERS = {
 
 const LISTENERS = {
   Hono: async (app) => (await import('@hono/node-server')).getRequestListener(app.fetch),
+  fetch: (route) => LISTENERS.Hono({ fetch: route }),
   Express: (app) => app,
   Fastify: (app) => app.ready().then(() => app.routing),
 };

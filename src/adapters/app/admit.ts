@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import type { IdempotencyContext } from '../../core/attempt/context.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { type Next, protect } from '../../http/protect.ts';
@@ -22,6 +23,8 @@ export interface AppResponse {
 export interface Admitted {
   readonly idempotency: IdempotencyContext;
   readonly recording?: Recording;
+  /** Calls the rest of the app inside the attempt's span, so that its spans are that one's children. */
+  readonly within: <T>(rest: () => T) => T;
   /**
    * For a request without a key. If `error` is a refusal by `once`, this sends its 409 or 503 and returns true.
    * For a request with a key, the recording does that.
@@ -37,8 +40,12 @@ export async function admit(
 ): Promise<Admitted | undefined> {
   let presetHeaders: HeaderMap = {};
   const committed = (given: unknown): Reply | Promise<Reply> => response.committed(given, presetHeaders);
+  let within: Admitted['within'] = (rest) => rest();
   const protection = await handOver((next: Next) =>
-    protect(settings, requestOf({ ...request, committed }), next),
+    protect(settings, requestOf({ ...request, committed }), (held) => {
+      if (settings.tracer) within = AsyncLocalStorage.snapshot();
+      return next(held);
+    }),
   );
 
   function send(verdict: { readonly response: HttpResponse } | undefined): boolean {
@@ -50,14 +57,18 @@ export async function admit(
   if (!protection.given) {
     const { verdict } = protection;
     if (verdict.type === 'skipped') {
-      return { idempotency: verdict.idempotency, answerError: (error) => send(verdict.refusalFor(error)) };
+      return {
+        idempotency: verdict.idempotency,
+        within,
+        answerError: (error) => send(verdict.refusalFor(error)),
+      };
     }
     if ('response' in verdict) send(verdict);
     return undefined;
   }
   presetHeaders = response.headers();
   const recording = new Recording(protection, presetHeaders);
-  if (!response.isAnswered()) return { idempotency: protection.given[0].idempotency, recording };
+  if (!response.isAnswered()) return { idempotency: protection.given[0].idempotency, recording, within };
   // A timer has answered while the key was being claimed, so no one waits for the handler.
   await recording.abandon();
   return undefined;

@@ -121,6 +121,6 @@ export class Recording {
       return undefined;
     }
     const verdict = await this.#protection.end(this.observer?.ending(shown) ?? shown);
-    return 'problem' in verdict ? outgoingOf(verdict.response, this.#presetHeaders) : undefined;
+    return 'response' in verdict ? outgoingOf(verdict.response, this.#presetHeaders) : undefined;
   }
 }

@@ -17,8 +17,7 @@ export interface Invocation {
 type LambdaGlobals = { awslambda?: { InvokeStore?: { getTenantId?(): string | undefined } } };
 
 /** What a framework knows of a request. */
-export interface AppRequest extends Pick<HttpRequest, 'method' | 'committed'> {
-  readonly native: unknown;
+export interface AppRequest extends Pick<HttpRequest, 'method' | 'native' | 'committed'> {
   /** The path and query as sent, whatever router has the request now. */
   readonly target: string;
   readonly host: string | undefined;
@@ -41,7 +40,7 @@ export function requestOf(app: AppRequest): HttpRequest {
   let headers: Map<string, string[]> | undefined;
   return {
     method,
-    native: [native],
+    native,
     // Where the adapter keeps the context to itself, Lambda's runtime still knows the tenant.
     lambda: context ?? { tenantId: (globalThis as LambdaGlobals).awslambda?.InvokeStore?.getTenantId?.() },
     header(name) {

@@ -4,11 +4,11 @@ import type { StoreOptions } from '../../stores/store-of.ts';
 import { sdkTransport } from '../../stores/transports/sdk.ts';
 import { settingsOf } from '../settings.ts';
 
-export interface AppOptions<Request> extends HttpOptions<Request, undefined>, StoreOptions {
+export interface AppOptions<Request, Next = undefined> extends HttpOptions<Request, Next>, StoreOptions {
   /** Returns the id of the authenticated caller, so that each caller has keys of its own.
    * The request fails unless this returns a non-empty string.
    * @example scope: (request) => request.user.id */
-  readonly scope: (request: Request) => unknown;
+  readonly scope: (request: Request, next: Next) => unknown;
 }
 
 const LEASE_SECONDS = 30;

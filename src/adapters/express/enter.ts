@@ -20,7 +20,7 @@ export async function enter(
   const admitted = await admit(
     settings,
     {
-      native: req,
+      native: [req],
       method: req.method,
       target: req.originalUrl,
       host: req.headers.host,

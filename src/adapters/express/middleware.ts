@@ -1,17 +1,22 @@
 import type { NextFunction, Request, Response } from 'express';
 import type { IdempotencyContext } from '../../core/attempt/context.ts';
 import type { HttpSettings } from '../../http/options.ts';
+import type { Admitted } from '../app/admit.ts';
 import { send, setHead } from '../app/node-response.ts';
 import type { CommittedResponse } from '../app/response.ts';
 import { isGuarded } from '../app/settings.ts';
 import { enter, spelledOut } from './enter.ts';
 import { watchErrors } from './errors.ts';
 
-/** Resolves to whether the rest of the app is to run. */
-async function guard(settings: HttpSettings, req: Request, res: Response): Promise<boolean> {
-  if (isGuarded(req, req.method, settings)) return true;
+/** Resolves to what runs the rest of the app, if that is to run. */
+async function guard(
+  settings: HttpSettings,
+  req: Request,
+  res: Response,
+): Promise<Admitted['within'] | undefined> {
+  if (isGuarded(req, req.method, settings)) return (rest) => rest();
   const admitted = await enter(settings, req, res);
-  if (!admitted) return false;
+  if (!admitted) return undefined;
 
   watchErrors(req, admitted);
   const { idempotency } = admitted;
@@ -22,7 +27,7 @@ async function guard(settings: HttpSettings, req: Request, res: Response): Promi
     return given;
   };
   req.idempotency = { ...idempotency, commit };
-  return true;
+  return admitted.within;
 }
 
 /** JSON goes through `res.json`, which is where middleware edits it. */
@@ -43,7 +48,7 @@ export function middleware(settings: HttpSettings): Middleware {
       next(error);
     }
     guard(settings, req as Request, res as Response).then(
-      (goesOn) => goesOn && goOn(),
+      (within) => within?.(goOn),
       (error: unknown) => goOn(asFailure(error)),
     );
   };

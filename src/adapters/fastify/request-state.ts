@@ -95,7 +95,7 @@ export class FastifyRequestState {
     this.#offer(admitted.idempotency);
     let payload: unknown;
     try {
-      const result = handler(this.#request, reply);
+      const result = admitted.within(() => handler(this.#request, reply));
       if (result === undefined) return reply;
       payload = await result;
     } catch (error) {
@@ -161,7 +161,7 @@ export class FastifyRequestState {
     const admitted = await admit(
       this.#settings,
       {
-        native: request,
+        native: [request],
         method: this.#isOn ? request.method : undefined,
         target: request.originalUrl,
         host: request.headers.host ?? (request.headers[':authority'] as string | undefined),

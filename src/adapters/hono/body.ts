@@ -1,71 +1,29 @@
-import type { IncomingMessage } from 'node:http';
 import type { HonoRequest } from 'hono';
-import { readBody } from '../../http/body.ts';
-import { checkNotReset } from '../app/node-body.ts';
-import { type BodySource, bodyGone, declaredBytes, type HeaderMap } from '../app/request.ts';
+import { readClone } from '../fetch/body.ts';
 
-/** The body of a request, left readable through both `c.req` and `c.req.raw`. */
-export function bodyOf(
-  req: HonoRequest,
-  headers: HeaderMap,
-  incoming: IncomingMessage | undefined,
-): BodySource {
-  let reading: Promise<Buffer | undefined> | undefined;
+/** Reads the body of a request, and leaves it readable through both `c.req` and `c.req.raw`. */
+export async function read(req: HonoRequest, maxBytes: number): Promise<unknown> {
+  const { raw, bodyCache } = req;
+  const type = req.header('content-type') ?? '';
+  if (raw.method === 'GET' || raw.method === 'HEAD') return '';
+  // Parsed JSON would not do, because it has lost a number's last digits.
+  if (bodyCache.arrayBuffer || bodyCache.text) return Buffer.from(await req.arrayBuffer());
+  if (bodyCache.formData) return fieldsOf(await req.formData(), type);
+  // Early versions of Hono 4 cannot make a form of cached bytes.
+  if (raw.bodyUsed || maxBytes !== Infinity || /form/i.test(type)) return readClone(raw, maxBytes);
 
-  /** Just over `maxBytes` of a longer one. `undefined` if something has read it and kept no copy. */
-  async function read(maxBytes: number): Promise<Buffer | undefined> {
-    const { raw, bodyCache } = req;
-    if (raw.method === 'GET' || raw.method === 'HEAD') return Buffer.alloc(0);
-    // Any other cached form has lost something, such as a form's boundary or a number's last digits.
-    if (bodyCache.arrayBuffer || bodyCache.text) return Buffer.from(await req.arrayBuffer());
-    if (raw.bodyUsed) return undefined;
-
-    // Through Hono's cache where the size is known, which spares the handler a second stream. Early
-    // versions of Hono 4 cannot make a form of cached bytes.
-    const isCached = maxBytes === Infinity && !/form/i.test(String(headers['content-type']));
-    const bytes = isCached ? Buffer.from(await req.arrayBuffer()) : await upTo(maxBytes, raw.body);
-    if (raw.bodyUsed && bytes.length <= maxBytes) {
-      req.raw = new Request(raw.url, {
-        method: raw.method,
-        headers: raw.headers,
-        signal: raw.signal,
-        body: bytes,
-      });
-    }
-    return bytes;
-  }
-
-  function received(maxBytes = Infinity): Promise<Buffer | undefined> {
-    reading ??= read(maxBytes).finally(() => checkNotReset(incoming));
-    return reading;
-  }
-
-  return {
-    received,
-    async isBodyOver(maxBytes) {
-      const declared = declaredBytes(headers);
-      if (declared !== undefined) return declared > maxBytes;
-      return ((await received(maxBytes))?.length ?? 0) > maxBytes;
-    },
-    async body() {
-      const bytes = await received();
-      if (!bytes) throw bodyGone();
-      return readBody(bytes);
-    },
-  };
+  // Hono's cache spares the handler a second stream.
+  const body = Buffer.from(await req.arrayBuffer());
+  req.raw = new Request(raw.url, { method: raw.method, headers: raw.headers, signal: raw.signal, body });
+  return body;
 }
 
-async function upTo(
-  maxBytes: number,
-  stream: ReadableStream<Uint8Array> | null,
-): Promise<Buffer<ArrayBuffer>> {
-  const chunks: Uint8Array[] = [];
-  let sizeBytes = 0;
-  // Cancelling would close the connection before the refusal is sent.
-  for await (const chunk of stream?.values({ preventCancel: true }) ?? []) {
-    chunks.push(chunk);
-    sizeBytes += chunk.length;
-    if (sizeBytes > maxBytes) break;
-  }
-  return Buffer.concat(chunks);
+/** Hono 4 keeps no bytes of a form that it has parsed, so its fields are all that the handler can see too. */
+async function fieldsOf(form: FormData, type: string): Promise<unknown> {
+  if (!/^\s*multipart\//i.test(type)) return String(new URLSearchParams([...form] as [string, string][]));
+  return Promise.all(
+    [...form].map(async ([name, value]) =>
+      typeof value === 'string' ? [name, value] : [name, value.name, value.type, await value.bytes()],
+    ),
+  );
 }

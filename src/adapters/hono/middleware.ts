@@ -1,44 +1,36 @@
-import type { IncomingMessage } from 'node:http';
 import type { Context, MiddlewareHandler, Next } from 'hono';
 import type { HttpEnding } from '../../http/ending.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { admit } from '../app/admit.ts';
+import { checkNotReset } from '../app/node-body.ts';
 import type { Recording } from '../app/recording.ts';
-import type { HeaderMap, Invocation } from '../app/request.ts';
+import type { HeaderMap } from '../app/request.ts';
 import { replyOf } from '../app/response.ts';
 import { isGuarded } from '../app/settings.ts';
-import { bodyOf } from './body.ts';
-import { committedOf, headOf, recorded, responseOf } from './response.ts';
+import { bodyFrom } from '../fetch/body.ts';
+import { type Origin, partsOf } from '../fetch/request.ts';
+import { committedOf, headOf, isTimeout, recorded, responseOf } from '../fetch/response.ts';
+import { read } from './body.ts';
 
 /** What the Lambda adapter's two handlers, and the Node server, put in `c.env`. */
-interface Bindings {
-  readonly lambdaContext?: Invocation['context'];
-  readonly context?: Invocation['context'];
-  readonly event?: Invocation['event'] & { readonly multiValueHeaders?: Record<string, string[]> | null };
+interface Bindings extends Origin {
+  readonly lambdaContext?: Origin['context'];
   readonly outgoing?: { readonly headersSent: boolean; readonly statusCode: number };
-  readonly incoming?: IncomingMessage;
 }
 
 export function middleware(settings: HttpSettings): MiddlewareHandler {
   return async function idempotency(c, next) {
-    const { method, url } = c.req;
     // What `next` resolves to is the context, which Hono would take for a response.
-    if (isGuarded(c, method, settings)) return void (await next());
-    const env: Bindings = c.env ?? {};
+    if (isGuarded(c, c.req.method, settings)) return void (await next());
+    const { incoming, event, context, lambdaContext }: Bindings = c.env ?? {};
     const headers = c.req.header();
-    const { host, pathname, search } = new URL(url);
     let hasRun = false;
     const admitted = await admit(
       settings,
       {
-        native: c,
-        method: method.toUpperCase(),
-        target: pathname + search,
-        host: headers.host ?? host,
-        headers,
-        rawHeaders: () => rawHeadersIn(env),
-        invocation: { event: env.event, context: env.lambdaContext ?? env.context },
-        source: bodyOf(c.req, headers, env.incoming),
+        ...partsOf(c.req, headers, { incoming, event, context: lambdaContext ?? context }),
+        native: [c],
+        source: bodyFrom(headers, (maxBytes) => read(c.req, maxBytes).finally(() => checkNotReset(incoming))),
       },
       {
         headers: () => headersSoFar(c),
@@ -51,7 +43,7 @@ export function middleware(settings: HttpSettings): MiddlewareHandler {
     );
     if (!admitted) return;
 
-    const { idempotency, recording } = admitted;
+    const { idempotency, recording, within } = admitted;
     c.set('idempotency', idempotency);
     if (!recording) {
       await next();
@@ -59,7 +51,7 @@ export function middleware(settings: HttpSettings): MiddlewareHandler {
       return void (c.error && admitted.answerError?.(c.error));
     }
     try {
-      await record(c, next, recording);
+      await record(c, () => within(next), recording);
     } catch (error) {
       // A result that is no `Response` throws as it is read, and the key must still be settled.
       await recording.abandon();
@@ -128,15 +120,4 @@ function watchErrors(c: Context, recording: Recording): void {
     get: () => recording.seen.threw?.error,
     set: (error: unknown) => (error ? recording.noteError(error) : delete recording.seen.threw),
   });
-}
-
-/** `hono/timeout` throws a 504 or a 408, however short its time. */
-function isTimeout(error: unknown): boolean {
-  const { status } = Object(error) as { status?: unknown };
-  return status === 504 || status === 408;
-}
-
-function rawHeadersIn({ incoming, event }: Bindings): string[] {
-  const lists = Object.entries(event?.multiValueHeaders ?? {});
-  return incoming?.rawHeaders ?? lists.flatMap(([name, values]) => values.flatMap((value) => [name, value]));
 }

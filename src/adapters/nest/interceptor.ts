@@ -20,21 +20,26 @@ export class IdempotencyInterceptor implements NestInterceptor {
     if (!endpoint) return next.handle();
     const [request, response] = context.getArgs<[object, PlatformResponse]>();
 
+    let isFirst = false;
+
     return defer(() => {
+      isFirst = !this.#entries.has(request);
       const entry = this.#entries.get(request) ?? enter(endpoint, request, response);
       this.#entries.set(request, entry);
       return entry;
     }).pipe(
       mergeMap((state) => {
         if (!state) return of(undefined);
-        const { run, answerError } = state;
+        const { run, answerError, within } = state;
         if (!run) {
           const answered = (error: unknown) =>
             answerError?.(error) ? ignoreFurtherAnswers(response) : Promise.reject(error);
           return next.handle().pipe(catchError(answered));
         }
         run.noteAwaited();
-        return next.handle().pipe(
+        // A second entry is inside the span already, and must keep what the app has added to the async context since.
+        const results = isFirst ? within(() => next.handle()) : next.handle();
+        return results.pipe(
           tap({
             next: (result) => outlastClient(result, response),
             error: (error) => run.noteError(error),
@@ -56,7 +61,7 @@ async function enter(
   if (!admitted) return ignoreFurtherAnswers(response);
   const idempotency = withoutCommit(admitted.idempotency);
   const run = admitted.recording && new MethodRun(admitted.recording, response, answersItself);
-  const state = { idempotency, run, answerError: admitted.answerError };
+  const state = { idempotency, run, answerError: admitted.answerError, within: admitted.within };
   Object.assign(request, { idempotency, [REQUEST_STATE]: state });
   return state;
 }

@@ -21,8 +21,6 @@ const OLDER_MAJORS = {
   },
   'hono@4': {
     companions: ['@hono/node-server@1'],
-    // It keeps no bytes of a form that it has parsed, so such a request is refused with `options_invalid`.
-    except: '.*"parser","ours". (a form|an upload|a large upload)',
   },
 };
 

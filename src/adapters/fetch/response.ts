@@ -7,6 +7,17 @@ import { relay } from '../app/relay.ts';
 import type { HeaderMap } from '../app/request.ts';
 import { type Head, hasBody, type Outgoing } from '../app/response.ts';
 
+/** By its tag, because servers put classes of their own in the place of the global ones. */
+export function isA(name: 'Request' | 'Response', value: unknown): boolean {
+  return Object(value)[Symbol.toStringTag] === name;
+}
+
+/** A timer such as `hono/timeout` throws a 504 or a 408, however short its time. */
+export function isTimeout(error: unknown): boolean {
+  const { status } = Object(error) as { status?: unknown };
+  return status === 504 || status === 408;
+}
+
 export function headOf({ status, headers }: Response): Head {
   const cookies = headers.getSetCookie();
   return {
@@ -32,7 +43,9 @@ export function responseOf(response: Outgoing): Response {
 export async function committedOf(given: unknown, set: HeaderMap): Promise<Outgoing> {
   const response = Object(given) as Response;
   if (typeof response.clone !== 'function' || response.bodyUsed) {
-    throw badCommit('takes an unread Response, such as c.json(sale, 201)');
+    throw badCommit(
+      'takes an unread Response, such as Response.json(sale, { status: 201 }), or c.json(sale, 201) in Hono',
+    );
   }
   const body = Buffer.from(await response.clone().arrayBuffer());
   const { status, headers } = headOf(response);
@@ -65,6 +78,10 @@ export async function recorded(response: Response, recording: Recording): Promis
   return responseOf(refusal);
 }
 
+export function joined(chunks: readonly Uint8Array[]): Buffer {
+  return chunks.length === 1 ? bytesOf(chunks[0] as Uint8Array) : Buffer.concat(chunks);
+}
+
 /** Every `Response` has a stream. One that ends within this turn of the event loop was never really streamed. */
 async function readIfReady(body: ReadableStream<Uint8Array>): Promise<Buffer | AsyncIterable<Uint8Array>> {
   const reader = body.getReader();
@@ -74,7 +91,7 @@ async function readIfReady(body: ReadableStream<Uint8Array>): Promise<Buffer | A
   for (let sizeBytes = 0; ; reading = reader.read()) {
     // A failure is met again by whoever reads on.
     const read = await Promise.race([reading, turnEnded]).catch(() => undefined);
-    if (read?.done) return chunks.length === 1 ? bytesOf(chunks[0] as Uint8Array) : Buffer.concat(chunks);
+    if (read?.done) return joined(chunks);
     if (!read || sizeBytes > MAX_BODY_BYTES) break;
     // Servers take text from a stream too.
     chunks.push(typeof read.value === 'string' ? Buffer.from(read.value) : read.value);
