@@ -7,6 +7,8 @@ const LONGEST_BACKOFF_MS = 400;
 const SHORTEST_TRY_MS = 20;
 /** A reply that is lost without a reset looks like a slow one, so another try joins after this long. */
 const PATIENCE_MS = 1000;
+/** If two tries are both unanswered, the store is slow, and each further one would make it slower. */
+const MOST_AT_ONCE = 2;
 
 /** Making a signal is slow, so one that was never aborted and that nothing listens to serves the next call too. */
 let spare: AbortController | undefined;
@@ -41,7 +43,7 @@ export function retry<T>(
       const giveUp = (): void =>
         fail(unavailable(`did not answer within ${Math.round(budgetMs)} ms`, lastError));
       timer = leftMs > 2 * patienceMs ? setTimeout(losePatience, patienceMs) : setTimeout(giveUp, leftMs);
-      if (running > 0 && tries < maxTries) start();
+      if (running > 0) start();
     }
 
     function settle(): void {
@@ -60,6 +62,7 @@ export function retry<T>(
     }
 
     async function start(): Promise<void> {
+      if (running >= MOST_AT_ONCE || tries >= maxTries) return;
       tries += 1;
       running += 1;
       try {

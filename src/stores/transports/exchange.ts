@@ -18,13 +18,19 @@ export interface AwsReply {
 interface Channel {
   readonly http: { request: typeof request };
   readonly agent: Agent;
+  /** For a try that joins an unanswered one. In the same pool it would wait behind the sockets that have hung. */
+  readonly reserve: Agent;
+  /** The calls that have a request with `agent`. All tries of one call have the same signal. */
+  readonly unanswered: Set<AbortSignal>;
   readonly host: string;
   readonly port: string;
 }
 
 /** Gateways drop idle connections, some without a word. */
 const MAX_IDLE_MS = 50_000;
-/** Each origin has an agent of its own, so an agent needs only one pool. */
+/** In each agent. A burst waits its turn, since a handshake costs more than many requests on an open connection. */
+const MAX_SOCKETS = 50;
+/** Each origin has agents of its own, so an agent needs only one pool. */
 const POOL = 'pool';
 
 const channels = new Map<string, Channel>();
@@ -37,11 +43,24 @@ function newChannel({ origin, protocol, hostname, port }: URL): Channel {
   const http =
     protocol === 'http:' ? process.getBuiltinModule('node:http') : process.getBuiltinModule('node:https');
   const host = hostname.replace(/^\[|\]$/g, '');
-  // Node would otherwise work out the server's name for each request, and the pool's name three times.
-  const agent = new http.Agent({ keepAlive: true, servername: isIP(host) ? '' : host });
-  agent.getName = () => POOL;
-  agent.on('free', (socket: object) => idleSince.set(socket, Date.now()));
-  const channel = { http, agent, host, port };
+  function newAgent(): Agent {
+    // Node would otherwise work out the server's name for each request, and the pool's name three times.
+    const agent = new http.Agent({
+      keepAlive: true,
+      maxSockets: MAX_SOCKETS,
+      servername: isIP(host) ? '' : host,
+    });
+    agent.getName = () => POOL;
+    return agent.on('free', (socket: object) => idleSince.set(socket, Date.now()));
+  }
+  const channel = {
+    http,
+    agent: newAgent(),
+    reserve: newAgent(),
+    unanswered: new Set<AbortSignal>(),
+    host,
+    port,
+  };
   channels.set(origin, channel);
   return channel;
 }
@@ -52,13 +71,23 @@ function dropIdleSockets({ freeSockets }: Agent, maxIdleMs: number): void {
     if (now - (idleSince.get(socket) ?? now) >= maxIdleMs) socket.destroy();
 }
 
+function dropAllIdleSockets(): void {
+  for (const { agent, reserve } of channels.values()) {
+    dropIdleSockets(agent, 0);
+    dropIdleSockets(reserve, 0);
+  }
+}
+
 /** One HTTP request and its whole reply. `signal` ends it at any point, in the reply's body too. */
 export function exchange(
   url: URL,
   { method, path, headers, body }: WireRequest,
   signal: AbortSignal,
 ): Promise<AwsReply> {
-  const { http, agent, host, port } = channels.get(url.origin) ?? newChannel(url);
+  const channel = channels.get(url.origin) ?? newChannel(url);
+  const { http, unanswered, host, port } = channel;
+  const isSecondTry = unanswered.has(signal);
+  const agent = isSecondTry ? channel.reserve : channel.agent;
   dropIdleSockets(agent, MAX_IDLE_MS);
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
@@ -68,7 +97,7 @@ export function exchange(
         .on('data', (chunk: Buffer) => chunks.push(chunk))
         .on('error', fail)
         .on('end', () => {
-          signal.removeEventListener('abort', abort);
+          end();
           resolve({
             statusCode: response.statusCode ?? 0,
             headers: response.headers,
@@ -78,13 +107,20 @@ export function exchange(
     });
     function abort(): void {
       sent.destroy(signal.reason);
+      // A request that is waiting for a socket would report nothing until it got one.
+      if (!sent.socket) fail(signal.reason);
+    }
+    function end(): void {
+      signal.removeEventListener('abort', abort);
+      if (!isSecondTry) unanswered.delete(signal);
     }
     function fail(error: Error): void {
-      signal.removeEventListener('abort', abort);
+      end();
       // The other pooled connections are likely dead too, and each would use up a try.
-      if (sent.reusedSocket) for (const channel of channels.values()) dropIdleSockets(channel.agent, 0);
+      if (sent.reusedSocket) dropAllIdleSockets();
       reject(error);
     }
+    unanswered.add(signal);
     // Cheaper than the request's own `signal` option.
     signal.addEventListener('abort', abort);
     sent.on('error', fail).end(body);
