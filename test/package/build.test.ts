@@ -29,7 +29,7 @@ test.each([
   ['idempotency-layer/fetch', ['IdempotencyError', 'presets', 'withIdempotency']],
   ['idempotency-layer/cdk', ['Idempotency']],
   ['idempotency-layer/powertools', ['makeIdempotent']],
-  ['idempotency-layer/testing', ['crashTest', 'memoryStore', 'testContext', 'testEvent']],
+  ['idempotency-layer/testing', ['crashTest', 'memoryStore', 'testContext', 'testEvent', 'useMemoryStore']],
 ])('%s can be imported and required', async (entry, names) => {
   const script = `import('${entry}').then((imported) =>
     console.log(JSON.stringify([imported, require('${entry}')].map((loaded) => Object.keys(loaded).sort()))))`;

@@ -11,9 +11,10 @@ const directories = [];
 afterAll(() => Promise.all(directories.map((directory) => rm(directory, { recursive: true }))), 2 * MINUTES);
 
 /** A user's shell: without what `npm run` added for this checkout, its Node included, and with no way to AWS. */
-function userEnvironment() {
+export function userEnvironment() {
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(npm_(package|lifecycle|config_local_prefix|node_execpath)|NODE$|JEST_)/.test(name),
+    ([name]) =>
+      !/^(npm_(package|lifecycle|config_local_prefix|node_execpath)|NODE$|NODE_ENV$|JEST_)/.test(name),
   );
   return {
     ...Object.fromEntries(inherited),
@@ -23,6 +24,8 @@ function userEnvironment() {
     AWS_ENDPOINT_URL: 'http://127.0.0.1:9',
     CDK_DISABLE_CLI_TELEMETRY: 'true',
     CDK_DISABLE_VERSION_CHECK: 'true',
+    NEXT_TELEMETRY_DISABLED: '1',
+    NEXT_IGNORE_INCORRECT_LOCKFILE: '1',
     SCARF_ANALYTICS: 'false',
   };
 }
