@@ -39,6 +39,7 @@ export type {
   WriteResult,
 } from './core/record/store.ts';
 export type { NotFound, StepOptions, UndoKeys } from './core/steps/step-options.ts';
+export type { Mode } from './http/mode.ts';
 export { presets } from './http/presets.ts';
 export type { Problem, ProblemCode } from './http/problem.ts';
 export type { HttpResponse } from './http/response.ts';

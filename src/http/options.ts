@@ -2,11 +2,16 @@ import { inRange, isBoolean, isFunction, oneOf, type Rules, rule } from '../core
 import { type Awaitable, CORE_RULES, type CoreOptions, type Settings } from '../core/call/settings.ts';
 import { MAX_BODY_BYTES } from './body.ts';
 import type { KeyFormat } from './key.ts';
+import { MODES, type Mode, modeOfEnvironment } from './mode.ts';
 import type { Problem, ProblemCode } from './problem.ts';
 import type { HttpResponse } from './response.ts';
 
 /** Callbacks get Lambda's event and context or, inside an app, the framework's request. */
 export interface HttpOptions<Request = unknown, Context = unknown> extends CoreOptions<ProblemCode> {
+  /** `observe` reports what `enforce` would do and lets the handler answer; `off` also leaves the store alone.
+   * By default `IDEMPOTENCY_MODE`, else `enforce`.
+   * @example mode: 'observe' */
+  readonly mode?: Mode | undefined;
   /** The methods to protect. By default only POST.
    * @example methods: ['POST', 'PATCH'] */
   readonly methods?: readonly string[] | undefined;
@@ -73,6 +78,7 @@ function storesByDefault(status: number): boolean {
 
 export const HTTP_RULES: Rules<HttpOptions> = {
   ...CORE_RULES,
+  mode: oneOf(...MODES),
   methods: rule(
     "a list of HTTP methods, such as ['POST']",
     (value) =>
@@ -103,6 +109,7 @@ export function httpSettings(options: HttpOptions, core: Settings) {
   return {
     ...core,
     ...{ key, scope, access, authorize, formatError, onReplay },
+    mode: options.mode ?? modeOfEnvironment(),
     methods: (options.methods ?? ['POST']).map((method) => method.toUpperCase()),
     required: options.required ?? false,
     keyFormat: options.keyFormat ?? 'ascii',

@@ -8,7 +8,7 @@ const KINDS = {
   idempotency_key_invalid: [400, 'The idempotency key is not valid'],
   idempotency_store_unavailable: [503, 'The request could not be checked for a repeat'],
   idempotency_key_reused: [422, 'The idempotency key belongs to another request'],
-  idempotency_in_progress: [409, 'The first request with this key is still running'],
+  idempotency_in_progress: [409, 'The operation with this key has not finished'],
   conflict: [409, "The caller's access has changed"],
   idempotency_response_unavailable: [409, 'The first response is not available'],
 } as const;
@@ -55,7 +55,12 @@ export const problems = {
   store_unavailable: () =>
     problem(
       'idempotency_store_unavailable',
-      'The record of earlier requests could not be reached. Retry with the same key.',
+      'The record of earlier requests could not be reached or read. Retry with the same key.',
+    ),
+  unchecked: () =>
+    problem(
+      'idempotency_store_unavailable',
+      'This route cannot check for a repeat at the moment, and must not go on without that. Retry with the same key.',
     ),
   key_reused: () =>
     problem(
@@ -65,7 +70,7 @@ export const problems = {
   in_progress: () =>
     problem(
       'idempotency_in_progress',
-      'Another try of this request has not finished. Retry with the same key to get its response; do not make a new key.',
+      'A try of this request is still running, or stopped before its result was known. Retry with the same key to get the response; do not make a new key.',
     ),
   access_changed: () =>
     problem(

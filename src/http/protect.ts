@@ -7,78 +7,51 @@ import { hasRun, type Verdict } from '../core/attempt/verdict.ts';
 import { refusalCodeOf } from '../core/base/error.ts';
 import { Call } from '../core/call/call.ts';
 import type { Result } from '../core/call/result.ts';
+import { isForbidden } from './authorize.ts';
 import { decodedFor, resultFor } from './coding.ts';
 import { answerKind, endingOf, type HttpEnding } from './ending.ts';
 import { readKey } from './key.ts';
+import { observe } from './observe.ts';
 import { hooksDue } from './old-formats/hooks.ts';
 import { operationOf } from './operation.ts';
 import type { HttpSettings } from './options.ts';
-import { type Problem, type ProblemCode, problemForError, problems, refusalResponse } from './problem.ts';
+import { type Problem, problemForError, problems } from './problem.ts';
 import type { HttpRequest } from './request.ts';
-import { addHeaders, fromResult, type HttpResponse, REPLAYED_HEADER, type Reply } from './response.ts';
+import { addHeaders, fromResult, REPLAYED_HEADER } from './response.ts';
 import { retryHeaders } from './retry-after.ts';
+import { type HttpVerdict, type Next, type Refused, refusalOf, type Skipped } from './verdict.ts';
 
-export type HttpVerdict = Skipped | Ran | Replayed | Refused;
+export type { HeldRequest, HttpVerdict, Next, Refused } from './verdict.ts';
 
-/** `next` was not called. The adapter runs the handler unprotected. */
-type Skipped = {
-  readonly type: 'skipped';
-  readonly idempotency: IdempotencyContext;
-  /** The answer to an error of the handler's, if that is a refusal by `run` or `once`. */
-  refusalFor(error: unknown): Refused | undefined;
-};
-/** The handler's own answer stands. `amend` is for one that changes after it was told. */
-type Ran = { readonly type: 'executed' | 'released'; amend(ending: HttpEnding): Promise<HttpVerdict> };
-type Replayed = Pick<Reply, 'bare'> & {
-  readonly type: 'replayed';
-  readonly response: HttpResponse;
-  /** Which of Middy's hooks the stored response has not passed. */
-  readonly hooksDue: ReturnType<typeof hooksDue>;
-};
-/** Also replaces the answer of a handler if that may be untrue. */
-export type Refused = {
-  readonly type: ProblemCode;
-  readonly response: HttpResponse;
-  readonly problem: Problem;
-};
-
-/** A request that holds its key. The methods are for an adapter that must act before it can tell how that ended. */
-export interface HeldRequest {
-  readonly idempotency: IdempotencyContext;
-  /** What the client will get in place of an answer with this status, if that is known by now. */
-  refusal(status: number | undefined): Refused | undefined;
-  /** The headers to set on a 4xx that leaves the operation unfinished. */
-  addedHeaders(ending: HttpEnding): Record<string, string> | undefined;
-  /** The handler has returned or thrown, though its answer has hooks to pass. */
-  noteHandlerEnd(): void;
+/** Every gateway and framework hands its requests to this. */
+export function protect(settings: HttpSettings, request: HttpRequest, next: Next): Promise<HttpVerdict> {
+  if (settings.mode !== 'enforce') return observe(enforce, settings, request, next);
+  const call = new Call(settings, request.lambda);
+  return call.reporting(enforce(call, settings, request, next));
 }
 
-/** Runs the handler. */
-export type Next = (held: HeldRequest) => Promise<HttpEnding>;
-
-/** The rules of the `Idempotency-Key` header, for every gateway and framework. */
-export function protect(settings: HttpSettings, request: HttpRequest, next: Next): Promise<HttpVerdict> {
-  const call = new Call(settings, request.lambda);
-  const [native, context] = request.native;
+/** The rules of the `Idempotency-Key` header. */
+function enforce(call: Call, settings: HttpSettings, request: HttpRequest, next: Next): Promise<HttpVerdict> {
+  const [native] = request.native;
   let judge: (ending: HttpEnding) => Ending;
   let thrown: unknown;
-  return call.reporting(decide());
+  return decide();
 
   async function decide(): Promise<HttpVerdict> {
     const { method } = request;
+    if (request.unsupported) throw request.unsupported;
     if (method === undefined) return skip();
     if (await request.isBodyOver(settings.maxBodyBytes))
       return refuse(problems.too_large(settings.maxBodyBytes));
-    if (settings.authorize && method !== 'OPTIONS' && !(await settings.authorize(native, context))) {
-      return refuse(problems.forbidden());
-    }
+    if (settings.authorize && (await isForbidden(settings, request))) return refuse(problems.forbidden());
     if (!settings.methods.includes(method)) return skip();
 
     const given = settings.key ? [await settings.key(native)] : request.header('idempotency-key');
     const key = readKey(given, settings.keyFormat);
+    call.note(key.type === 'missing' ? { lacksKey: true } : { hasKey: true });
     if (key.type === 'missing') return settings.required ? refuse(problems.key_missing()) : skip();
-    call.note({ hasKey: true });
     if (key.type === 'invalid') return refuse(problems.key_invalid(key.cause));
+    if (settings.mode === 'off') return refuse(problems.unchecked());
 
     const verdict = await runOnce(call, () => operationOf(call, settings, request, key), {
       encode,
@@ -151,7 +124,6 @@ export function protect(settings: HttpSettings, request: HttpRequest, next: Next
   }
 
   function refuse(problem: Problem): Refused {
-    const response = refusalResponse(problem, settings.formatError, request.listsHeaders);
-    return { type: problem.code, response, problem };
+    return refusalOf(settings, request, problem);
   }
 }

@@ -1,3 +1,4 @@
+import type { IdempotencyError } from '../core/base/error.ts';
 import type { Deadline } from '../core/call/call.ts';
 import type { Awaitable } from '../core/call/settings.ts';
 import type { Body } from './body.ts';
@@ -8,6 +9,8 @@ import type { Reply } from './response.ts';
 export interface HttpRequest {
   /** In upper case. `undefined` for an event that is no HTTP request, such as a warmer's. */
   readonly method: string | undefined;
+  /** Why an event that is no HTTP request must not be skipped. */
+  readonly unsupported?: IdempotencyError | undefined;
   /** What the user's callbacks get: the event and the context, or the framework's request. */
   readonly native: readonly [request: unknown, context?: unknown];
   /** Lambda's context, if it is known. */

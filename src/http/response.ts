@@ -34,7 +34,8 @@ export type StoredReply = Omit<Reply, 'status' | 'decoded'> & { readonly respons
 type BodyForm = 'none' | 'text' | 'base64' | 'bytes' | 'json';
 
 export const REPLAYED_HEADER = 'Idempotent-Replayed';
-const NEVER_STORED = /^(?:set-cookie2?|idempotent-replayed)$/i;
+/** Next.js passes its cookies on in a header of its own. */
+const NEVER_STORED = /^(?:set-cookie2?|x-middleware-set-cookie|idempotent-replayed)$/i;
 const NEWLINE = 0x0a;
 
 /** One line of JSON (the body's form, all but the body and cookies, and any notes), then the body. */

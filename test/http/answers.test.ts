@@ -47,7 +47,7 @@ describe.each(ON_EVENTS)('%s', (_name, protect) => {
 
   test('no key, another method and other events run every time without a store call', async () => {
     const send = protect();
-    const webSocket = restEvent({ context: { connectionId: 'c', eventType: 'MESSAGE' } });
+    const webSocket = restEvent({ key: null, context: { connectionId: 'c', eventType: 'MESSAGE' } });
     const authorizerCall = { ...restEvent(), type: 'REQUEST', methodArn: 'arn' };
     const events = [
       restEvent({ key: null }),

@@ -15,17 +15,17 @@ async function linesOf(send, ...events) {
 
 const raised = (line) => Object.keys(line).filter((name) => name !== 'StoreLatency' && line[name] === 1);
 
-test('each keyed request writes one EMF line, whose only dimension is the namespace', async () => {
+test('each request to a protected method writes one EMF line, whose only dimension is the namespace', async () => {
   process.env.IDEMPOTENCY_METRICS_NAMESPACE = 'Payments';
   const event = restEvent({ key: 'secret' });
   const others = [{ ...event, body: '{}' }, restEvent({ key: null }), restEvent({ key: '' })];
   const lines = await linesOf(inMemory({ namespace: 'billing' }), event, event, ...others);
 
-  expect(lines.map(raised)).toEqual([['Executed'], ['Replayed'], ['Refused'], ['Refused']]);
+  expect(lines.map(raised)).toEqual([['Executed'], ['Replayed'], ['Refused'], ['KeyMissing'], ['Refused']]);
   expect(lines[2]).toMatchObject({ Namespace: 'billing', outcome: 'idempotency_key_reused' });
   const [directive] = lines[0]._aws.CloudWatchMetrics;
   expect(directive).toMatchObject({ Namespace: 'Payments', Dimensions: [['Namespace']] });
-  expect(directive.Metrics.map(({ Name }) => typeof lines[0][Name])).toEqual(Array(11).fill('number'));
+  expect(directive.Metrics.map(({ Name }) => typeof lines[0][Name])).toEqual(Array(13).fill('number'));
   expect(JSON.stringify(lines)).not.toContain('secret');
 });
 
@@ -36,6 +36,38 @@ test.each([
   const send = inMemory({ metrics: true, storeTimeoutMs: 20 });
   send.store[method] = () => Promise.reject(new Error('down'));
   expect((await linesOf(send, restEvent())).map(raised)).toEqual([names]);
+});
+
+const metricsOf = (line) => line._aws.CloudWatchMetrics[0].Metrics.map(({ Name }) => Name);
+
+test.each([
+  [{}, { key: null }, ['KeyMissing']],
+  [{ key: () => undefined }, {}, ['KeyMissing']],
+  [{ mode: 'off' }, { key: null }, ['KeyMissing']],
+  [{ mode: 'off' }, {}, ['Unprotected']],
+])(
+  'with %j, the skipped request %j raises %j and writes no other metric',
+  async (options, request, names) => {
+    const lines = await linesOf(inMemory({ metrics: true, ...options }), restEvent(request));
+    expect(lines.map(raised)).toEqual([names]);
+    expect(lines.map(metricsOf)).toEqual([['KeyMissing', 'Unprotected']]);
+  },
+);
+
+test.each([
+  [{ required: true }, { key: null }, [['KeyMissing', 'Refused']]],
+  [{ required: true, mode: 'observe' }, { key: null }, [['KeyMissing', 'Unprotected', 'Refused']]],
+  [{ maxBodyBytes: 2, mode: 'observe' }, {}, [['Unprotected', 'Refused']]],
+  [{ required: true }, { key: null, method: 'GET' }, []],
+])('with %j, the request %j raises %j', async (options, request, names) => {
+  const lines = await linesOf(inMemory({ metrics: true, ...options }), restEvent(request));
+  expect(lines.map(raised)).toEqual(names);
+});
+
+test('an observed repeat counts as the replay that it would have been', async () => {
+  const event = restEvent();
+  const lines = await linesOf(inMemory({ metrics: true, mode: 'observe' }), event, event);
+  expect(lines.map(raised)).toEqual([['Executed'], ['Unprotected', 'Replayed']]);
 });
 
 test('a take-over is counted', async () => {

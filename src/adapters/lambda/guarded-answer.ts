@@ -59,6 +59,11 @@ export function guardAnswer(
   };
 }
 
+/** For a replay that has passed every hook once already. Each read gets a copy, so no hook's edit lasts. */
+export function fixedAnswer(answer: HttpResponse): GuardedAnswer {
+  return { read: () => withNewHeaders(answer, {}), offer() {}, innerHooksDone() {} };
+}
+
 /** A copy of `base`, with the headers that only `other` has. */
 function withNewHeaders(base: HttpResponse, other: Partial<HttpResponse>): HttpResponse {
   const result = { ...base };

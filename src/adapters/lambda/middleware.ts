@@ -3,7 +3,7 @@ import { hasRun } from '../../core/attempt/verdict.ts';
 import { IdempotencyError } from '../../core/base/error.ts';
 import type { HttpEnding } from '../../http/ending.ts';
 import type { HttpSettings } from '../../http/options.ts';
-import { type HttpVerdict, type Next, protect, type Refused } from '../../http/protect.ts';
+import { type HttpVerdict, type Next, protect } from '../../http/protect.ts';
 import { addHeaders, type HttpResponse } from '../../http/response.ts';
 import { handOver } from '../hand-over.ts';
 import { contextWith, type IdempotentContext, unprotectedContext } from './context.ts';
@@ -51,7 +51,6 @@ export function middleware(given: HttpSettings): IdempotencyMiddleware {
     }
     const request = requestOf(settings, middy.event, middy.context);
     const { source } = request;
-    const shaped = (refused: Refused | undefined) => refused && refusalFor(source, refused);
     const flow = await handOver<Parameters<Next>, HttpEnding, HttpVerdict>((next) =>
       protect(settings, request, next),
     );
@@ -62,7 +61,7 @@ export function middleware(given: HttpSettings): IdempotencyMiddleware {
       let told: Promise<HttpVerdict> | undefined;
       new Watch(middy, source, {
         // Only a lost lock refuses even an error. Anything else waits for the handler's answer.
-        refusal: () => shaped(refusal(500)),
+        refusal: () => refusal(500),
         noteHandlerEnd,
         withAddedHeaders(response, ending) {
           const added = addedHeaders(ending);
@@ -72,7 +71,7 @@ export function middleware(given: HttpSettings): IdempotencyMiddleware {
           told =
             told?.then((verdict) => (hasRun(verdict) ? verdict.amend(ending) : verdict)) ?? flow.end(ending);
           const verdict = await told;
-          return 'problem' in verdict ? shaped(verdict) : undefined;
+          return 'response' in verdict ? verdict : undefined;
         },
       });
       return undefined;
@@ -81,22 +80,21 @@ export function middleware(given: HttpSettings): IdempotencyMiddleware {
     const { verdict } = flow;
     if (verdict.type === 'skipped') {
       middy.context = unprotectedContext(middy.context, verdict.idempotency);
-      unwatched.set(middy, (error) => shaped(verdict.refusalFor(error)));
+      unwatched.set(middy, (error) => {
+        const refused = verdict.refusalFor(error);
+        return refused && refusalFor(source, refused);
+      });
     }
     if (!('response' in verdict)) return undefined;
     if (verdict.type === 'replayed' && !verdict.hooksDue) return returnEarly(middy, verdict.response);
 
     // A throw reaches every `onError` hook, CORS among them. A committed draft has yet to pass them.
     const refused = 'problem' in verdict ? verdict : undefined;
-    const response = refused ? refusalFor(source, refused) : verdict.response;
-    new Watch(middy, source, undefined).guard(
-      response,
-      verdict.type === 'replayed' && verdict.hooksDue === 'all',
-    );
+    new Watch(middy, source, undefined).guard(verdict);
     const error = new Error(
       refused?.problem.detail ?? 'Not a failure: idempotency() is replaying a response.',
     );
-    const members = refused && { statusCode: response.statusCode, code: refused.type };
+    const members = refused && { statusCode: refused.response.statusCode, code: refused.type };
     throw Object.assign(error, { name: 'IdempotencyAnswer', ...members });
   }
 

@@ -9,16 +9,17 @@
  * - The last step is `return request.response` in an async function, which calls a `then` that it finds there.
  */
 import type { HttpEnding } from '../../http/ending.ts';
-import type { HttpResponse } from '../../http/response.ts';
+import type { Replacement } from '../../http/verdict.ts';
 import type { Source } from './event.ts';
 import {
+  fixedAnswer,
   type GuardedAnswer,
   guardAnswer,
   isUnserialised,
   withBrowserHeadersOf,
   withTextBody,
 } from './guarded-answer.ts';
-import { replyOf, statusOf } from './reply.ts';
+import { refusalFor, replyOf, statusOf } from './reply.ts';
 
 /** As much of Middy's request as is used, so that these types need no particular Middy. */
 export interface MiddyRequest<Event = unknown, RequestContext = unknown> {
@@ -30,13 +31,13 @@ export interface MiddyRequest<Event = unknown, RequestContext = unknown> {
   internal?: Record<string, unknown>;
 }
 
-/** The lock that a request holds. `tell` and `refusal` return a response if it must replace the handler's. */
+/** The lock that a request holds. `tell` and `refusal` return what must replace the handler's response, if anything. */
 interface HeldKey {
   noteHandlerEnd(): void;
   withAddedHeaders(response: unknown, ending: HttpEnding): unknown;
   /** Brings the record in line with what has become of the request so far. */
-  tell(ending: HttpEnding): Promise<HttpResponse | undefined>;
-  refusal(): HttpResponse | undefined;
+  tell(ending: HttpEnding): Promise<Replacement | undefined>;
+  refusal(): Replacement | undefined;
 }
 
 /** A registered symbol, so that two copies of this package see each other's watch. */
@@ -81,8 +82,17 @@ export class Watch {
     Object.defineProperties(request, ACCESSORS);
   }
 
-  guard(answer: HttpResponse | undefined, isDraft = false): void {
-    this.#guarded ??= answer && guardAnswer(answer, isDraft ? 'no hooks' : 'inner hooks');
+  /** Makes `replacement` the answer, whatever the hooks that are still to run do. */
+  guard(replacement: Replacement | undefined): void {
+    if (!replacement || this.#guarded) return;
+    if ('problem' in replacement)
+      this.#guarded = guardAnswer(refusalFor(this.#source, replacement), 'inner hooks');
+    else if (!replacement.hooksDue) this.#guarded = fixedAnswer(replacement.response);
+    else
+      this.#guarded = guardAnswer(
+        replacement.response,
+        replacement.hooksDue === 'all' ? 'no hooks' : 'inner hooks',
+      );
   }
 
   get response(): unknown {
@@ -148,8 +158,13 @@ export class Watch {
     const reply = isThenable(response) ? { status: undefined } : replyOf(response, this.#source);
     const isUnanswered = threw && response === undefined;
     const ending = { reply: isUnanswered ? undefined : reply, threw, statuses: this.#statuses };
-    const refusal = await this.#heldKey?.tell(ending);
-    this.#guarded ??= refusal && guardAnswer(withBrowserHeadersOf(response, refusal), 'all hooks');
+    const replacement = await this.#heldKey?.tell(ending);
+    if (replacement && 'problem' in replacement)
+      this.#guarded ??= guardAnswer(
+        withBrowserHeadersOf(response, refusalFor(this.#source, replacement)),
+        'all hooks',
+      );
+    else this.guard(replacement);
     return ending;
   }
 

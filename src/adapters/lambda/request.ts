@@ -8,6 +8,7 @@ import type { HttpRequest, RequestDetails } from '../../http/request.ts';
 import { type HttpEvent, type Source, sourceOf } from './event.ts';
 import { identityOf } from './identity.ts';
 import { replyOf } from './reply.ts';
+import { problemWithEvent, problemWithFunction } from './unsupported.ts';
 
 /** With `insideHooks`, a result is not yet what Lambda will send. */
 export function requestOf(
@@ -16,13 +17,12 @@ export function requestOf(
   context: Context,
   insideHooks = false,
 ): HttpRequest & { readonly source: Source } {
-  let source: Source;
-  try {
-    source = sourceOf(input, context, settings.required || settings.key !== undefined);
-  } catch (error) {
-    new Call(settings).report('event_unsupported');
-    throw error;
+  const unfit = problemWithFunction(input, context);
+  if (unfit) {
+    new Call(settings).report(unfit.code);
+    throw unfit;
   }
+  const source = sourceOf(input);
   const event = Object(input) as HttpEvent;
   // Read once, because the handler may edit the event before its response is stored.
   let headers: RequestDetails['headers'] | undefined;
@@ -32,6 +32,10 @@ export function requestOf(
       source === 'other'
         ? undefined
         : (source === 'v2' ? event.requestContext?.http?.method : event.httpMethod)?.toUpperCase(),
+    unsupported:
+      source === 'other'
+        ? problemWithEvent(input, settings.required || settings.key !== undefined)
+        : undefined,
     native: [event, context],
     lambda: context,
     listsHeaders: source === 'alb' && Boolean(event.multiValueHeaders),

@@ -6,9 +6,9 @@ import type { HttpSettings } from '../../http/options.ts';
 import { protect } from '../../http/protect.ts';
 import { addHeaders, type HttpResponse } from '../../http/response.ts';
 import { contextWith, type IdempotentContext, unprotectedContext } from './context.ts';
-import { streamingUnsupported } from './event.ts';
 import { refusalFor, replyOf } from './reply.ts';
 import { requestOf } from './request.ts';
+import { streamingUnsupported } from './unsupported.ts';
 
 /** `middy` is Middy's third argument, where the wrapper is Middy's handler. */
 export type Handler<Event, Result> = (

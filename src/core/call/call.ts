@@ -35,8 +35,11 @@ type StoreWork<T> = (signal: AbortSignal) => Promise<T>;
 export type Retry = <T>(work: StoreWork<T>) => Promise<T>;
 
 type Summary = Omit<Outcome, 'type'>;
-/** What the outcome will say. Only a call that `hasKey` is counted in the metrics. */
-type Facts = Omit<Summary, 'durationMs' | 'storeMs'> & { readonly hasKey: boolean };
+/** What the outcome and the metrics will say. A call that was not asked for a key neither has nor lacks one. */
+type Facts = Omit<Summary, 'durationMs' | 'storeMs'> & {
+  readonly hasKey: boolean;
+  readonly lacksKey: boolean;
+};
 
 /** One request or function call: the time that it has for the store, and what its outcome will say. */
 export class Call {
@@ -45,6 +48,7 @@ export class Call {
   readonly #began = performance.now();
   readonly #facts: Facts = {
     hasKey: false,
+    lacksKey: false,
     id: undefined,
     job: undefined,
     rolledBack: false,
@@ -123,7 +127,7 @@ export class Call {
   }
 
   summary(): Summary {
-    const { hasKey: _, ...facts } = this.#facts;
+    const { hasKey: _has, lacksKey: _lacks, ...facts } = this.#facts;
     return { ...facts, durationMs: performance.now() - this.#began, storeMs: this.#storeMs };
   }
 
@@ -183,10 +187,11 @@ export class Call {
 
   report(type: string): void {
     const { metricsNamespace, namespace, onOutcome } = this.settings;
-    const writesMetrics = this.#facts.hasKey && metricsNamespace;
+    const { hasKey, lacksKey, observed } = this.#facts;
+    const writesMetrics = (hasKey || lacksKey || observed) && metricsNamespace;
     if (!writesMetrics && !onOutcome) return;
     const outcome = { type, ...this.summary() };
-    if (writesMetrics) writeMetrics(metricsNamespace, namespace, outcome);
+    if (writesMetrics) writeMetrics(metricsNamespace, namespace, outcome, lacksKey);
     // An observer must not change what the caller gets.
     if (onOutcome) (async () => onOutcome(outcome))().catch(() => {});
   }

@@ -27,14 +27,29 @@ export interface PassCounts {
 }
 
 export type MetricName =
-  keyof typeof COUNTS | 'StoreLatency' | `Jobs${'Finished' | 'Failed' | 'Stuck' | 'OverdueSeconds'}`;
+  | keyof typeof COUNTS
+  | 'KeyMissing'
+  | 'Unprotected'
+  | 'StoreLatency'
+  | `Jobs${'Finished' | 'Failed' | 'Stuck' | 'OverdueSeconds'}`;
 
 const UNITS: Record<string, string> = { StoreLatency: 'Milliseconds', JobsOverdueSeconds: 'Seconds' };
 
-export function writeMetrics(metricsNamespace: string, namespace: string, outcome: Outcome<string>): void {
-  const values: Partial<Record<MetricName, number>> = {};
-  for (const [name, counts] of Object.entries(COUNTS)) values[name as MetricName] = Number(counts(outcome));
-  values.StoreLatency = Math.round(outcome.storeMs * 100) / 100;
+export function writeMetrics(
+  metricsNamespace: string,
+  namespace: string,
+  outcome: Outcome<string>,
+  lacksKey: boolean,
+): void {
+  const values: Partial<Record<MetricName, number>> = {
+    KeyMissing: Number(lacksKey),
+    Unprotected: outcome.observed ? 1 : 0,
+  };
+  // A skipped request never came near the store, and its zeros would thin out the averages.
+  if (outcome.type !== 'skipped') {
+    for (const [name, counts] of Object.entries(COUNTS)) values[name as MetricName] = Number(counts(outcome));
+    values.StoreLatency = Math.round(outcome.storeMs * 100) / 100;
+  }
   writeLine(metricsNamespace, namespace, values, { outcome: outcome.type, id: outcome.id, job: outcome.job });
 }
 

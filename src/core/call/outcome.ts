@@ -6,7 +6,7 @@ export type Outcome<RefusalCode extends string = never> = {
    * - `executed`: the work ran and the key stays taken.
    * - `released`: the work failed and the key was given up.
    * - `replayed`: the first result was given again.
-   * - `skipped`: no key, or a method or event that is not protected.
+   * - `skipped`: no key, a method or event that is not protected, or the mode `off`.
    * - `error`: one of your own callbacks threw.
    * - Otherwise the code of a refusal, or of the set-up error that was thrown.
    */
@@ -18,6 +18,8 @@ export type Outcome<RefusalCode extends string = never> = {
     | 'error'
     | RefusalCode
     | IdempotencyErrorCode;
+  /** The route's mode let the handler answer by itself, so `type` is only what `enforce` would have done. */
+  readonly observed?: true;
   /** The record's id, which the command line takes as `--id`. */
   readonly id: string | undefined;
   /** The name of the job that the call ran, in a finisher or through `run`. */

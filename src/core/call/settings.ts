@@ -43,7 +43,7 @@ export interface CoreOptions<RefusalCode extends string = never> {
   /** Called once for each request or call, and not awaited.
    * @example onOutcome: (outcome) => logger.info('idempotency', outcome) */
   readonly onOutcome?: ((outcome: Outcome<RefusalCode>) => unknown) | undefined;
-  /** Writes a CloudWatch EMF line for each keyed call. By default on if `IDEMPOTENCY_METRICS_NAMESPACE` is set.
+  /** Writes a CloudWatch EMF line for each call that has a key, or lacks one. By default on if `IDEMPOTENCY_METRICS_NAMESPACE` is set.
    * @example metrics: true */
   readonly metrics?: boolean | undefined;
   /** An OpenTelemetry tracer. Each attempt, step and undo is then a span.
