@@ -1,16 +1,19 @@
 /** One of the core's methods is replaced by what `change` makes of it. */
-export const mutated = (title, { prototype }, method, change, breaks) => ({
-  title,
-  breaks,
-  mutate() {
-    const original = prototype[method];
-    if (!original) throw new Error(`The core has no ${method} method to change.`);
-    prototype[method] = function (...args) {
-      return change(() => original.apply(this, args), this, ...args);
-    };
-    return () => Object.assign(prototype, { [method]: original });
-  },
-});
+export function mutated(title, { name, prototype }, method, change, breaks) {
+  const original = prototype[method];
+  // As the file loads, because `npm test` plants only the first flaw of each list.
+  if (typeof original !== 'function') throw new Error(`${name} has no method ${method}, to plant ${title}.`);
+  return {
+    title,
+    breaks,
+    mutate() {
+      prototype[method] = function (...args) {
+        return change(() => original.apply(this, args), this, ...args);
+      };
+      return () => Object.assign(prototype, { [method]: original });
+    },
+  };
+}
 
 /** The writes that have one purpose store something other than what was sent. */
 export const stored = (purpose, fault, change, breaks) => ({

@@ -11,14 +11,19 @@ export function testGuarantees(title, { scenarios, play, quickRuns, fullRuns, ra
   const numRuns = Number(process.env.MODEL_RUNS ?? (FULL_MATRIX ? fullRuns : quickRuns));
   const missed = new Set(rareEvents);
   const holds = fc.asyncProperty(scenarios, async (scenario) => {
-    const { broken, seen = [], story = [] } = await play(scenario);
+    const {
+      broken,
+      seen = [],
+      story = [],
+      title = scenario.handler ?? scenario.program,
+    } = await play(scenario);
     for (const event of seen) missed.delete(event);
     const breaches = [...broken].map(([guarantee, detail]) => `Broken: ${guarantee} (${detail})`);
-    if (breaches.length > 0)
-      throw new Error([scenario.handler ?? scenario.program, ...breaches, ...story].join('\n'));
+    if (breaches.length > 0) throw new Error([title, ...breaches, ...story].join('\n'));
   });
   async function search() {
-    await fc.assert(holds, { seed, numRuns });
+    // The error tells the shrunk scenario better than fast-check's dump of its moves would.
+    await fc.assert(holds, { seed, numRuns }).catch((error) => Promise.reject(error.cause ?? error));
     if (numRuns >= fullRuns) expect([...missed]).toEqual([]);
   }
   test(title, search, 60_000 + numRuns * SEARCH_MS_PER_RUN);

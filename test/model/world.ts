@@ -103,6 +103,7 @@ export function createWorld(scenario, { table, requests, judge, send }) {
       jest.setSystemTime(Date.now() + ms);
     },
     expire: table.expire,
+    finish,
   };
 
   async function make(move) {

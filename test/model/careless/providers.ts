@@ -1,0 +1,75 @@
+import { LEASE_MS } from '../moves.ts';
+import { DECLINES, errorOf, UNCERTAIN } from './errors.ts';
+import { HOUR_MS } from './scenarios.ts';
+
+const KEYS_LAST_MS = 24 * HOUR_MS;
+
+/**
+ * One provider for each step, and the truth about what they did. Each forgets a key after a day, and one whose step
+ * has `recover` or `atMostOnce` takes no key at all. A `caller` is one attempt.
+ */
+export function createProviders(steps, tell) {
+  const effects = [];
+  const contacts = [];
+  const standing = (name) => effects.filter((effect) => effect.name === name && !effect.isUndone);
+
+  /** Two ticks, so that a process can die between an effect and the news of it. */
+  async function call(caller, what, names, apply) {
+    const { request, network } = caller;
+    const [fault, sentAt] = [request.faults.shift(), Date.now()];
+    const reply = await network.reach(request, () => {
+      // No call is on its way for hours.
+      if (Date.now() > sentAt + HOUR_MS) return {};
+      const isLate =
+        Date.now() >= request.sentAt + LEASE_MS &&
+        contacts.some((other) => other.caller.rank > caller.rank && other.names.includes(names[0]));
+      contacts.push({ caller, names });
+      const result = apply(fault, isLate);
+      const how = result.error ? `, and got ${fault.error} ${fault.when} the effect` : '';
+      tell(request, `${what} ${names}${isLate ? ', late' : ''}${how}`);
+      return result;
+    });
+    if (reply.error) throw errorOf(reply.error);
+    return reply.value;
+  }
+
+  const unlessItFails = (act) => (fault) => ({
+    value: fault?.when === 'before' ? undefined : act(),
+    error: fault?.error,
+  });
+
+  return {
+    effects,
+
+    work: (caller, name, key) =>
+      call(caller, 'called', [name], (fault, isLate) => {
+        const { recover, atMostOnce } = steps.get(name);
+        const isKnown = (effect) => effect.key === key && Date.now() < effect.atMs + KEYS_LAST_MS;
+        const known = recover || atMostOnce ? undefined : effects.find(isKnown);
+        if (fault?.when === 'before' && !(known && fault.error in DECLINES)) return fault;
+        const effect = known ?? { name, key, isLate, atMs: Date.now() };
+        if (!known) effects.push(effect);
+        if (fault?.when !== 'after') return { value: name };
+        effect.wasDenied ||= !(fault.error in UNCERTAIN);
+        return fault;
+      }),
+
+    lookUp: (caller, name, key) =>
+      call(
+        caller,
+        'looked for',
+        [name],
+        unlessItFails(() => standing(name).find((effect) => effect.key === key)?.name),
+      ),
+
+    undo: (caller, names) =>
+      call(
+        caller,
+        'undid',
+        names,
+        unlessItFails(() => {
+          for (const effect of names.flatMap(standing)) effect.isUndone = true;
+        }),
+      ),
+  };
+}
