@@ -1,15 +1,16 @@
 // What the runner and its worker processes agree on.
+import type { APIGatewayProxyEvent } from 'aws-lambda';
 
 /** These make one DynamoDB write. */
 export const SALES = ['commit', 'middleware', 'powertools'] as const;
 /** These make a DynamoDB write, a charge, a PostgreSQL transaction and a mail. */
-export const CHECKOUTS = ['steps', 'powertools-checkout'] as const;
+export const CHECKOUTS = ['steps', 'encrypted', 'powertools-checkout'] as const;
 /** These take a seat, hold a room, charge a card and issue a ticket, or else undo them, by `run` or by `start`. */
 export const BOOKINGS = ['job', 'start'] as const;
 export const CONTENDERS = [...SALES, ...CHECKOUTS, ...BOOKINGS] as const;
 export type Contender = (typeof CONTENDERS)[number];
-/** The contenders run in the fleet. The bad month is simulated. */
-export const COLUMNS = [...CONTENDERS, 'month'] as const;
+/** The contenders run in the fleet. The slow store has a run of its own, and the bad month is simulated. */
+export const COLUMNS = [...CONTENDERS, 'slow', 'month'] as const;
 export type Column = (typeof COLUMNS)[number];
 
 export function isBooking(contender: Contender): contender is (typeof BOOKINGS)[number] {
@@ -24,9 +25,36 @@ export const PASS_TIMEOUT_MS = 4000;
 /** While the ledger has an item with this id, no ticket is issued. */
 export const SALES_CLOSED = 'sales-closed';
 
+const [OLD, NEW] = ['the-old-secret-of-the-chaos-run-0', 'the-new-secret-of-the-chaos-run-1'];
+/** The `encryptionSecrets` of each deployment. They turn encryption on, and then change the secret. */
+export const ROTATION = [
+  ['none'],
+  ['none', OLD],
+  [OLD, 'none'],
+  [OLD, NEW, 'none'],
+  [NEW, OLD, 'none'],
+] as const;
+
+export const BUCKET = 'responses';
+
+/** One in 20 of the encrypted column's responses is too large for its record. */
+export function isLarge(key: string): boolean {
+  return /[02468]0$/.test(key);
+}
+
 /** Each contender has its own tables, so that a call to the store says whose it is. */
 export function tablesOf(contender: Contender): { records: string; ledger: string } {
   return { records: `${contender}-records`, ledger: `${contender}-ledger` };
+}
+
+export function eventOf(key: string): APIGatewayProxyEvent {
+  return {
+    httpMethod: 'POST',
+    path: '/sales',
+    headers: { 'Content-Type': 'application/json', 'Idempotency-Key': key } as object,
+    body: JSON.stringify({ key }),
+    requestContext: { apiId: 'chaos', stage: 'local', identity: { apiKeyId: 'client' } },
+  } as APIGatewayProxyEvent;
 }
 
 export interface Operation {
@@ -57,6 +85,8 @@ export interface Answer {
 export interface Task extends Operation {
   /** Makes it a call of the finisher, with the worker's clock set this far ahead, and perhaps a wake-up's event. */
   readonly pass?: { readonly aheadMs: number; readonly wakeUp?: object };
+  /** Its place in `ROTATION`. */
+  readonly deployment?: number;
 }
 
 export interface Invocation extends Task {

@@ -3,9 +3,12 @@ import { availableParallelism, constants, cpus } from 'node:os';
 import { readFlags } from './flags.ts';
 import { runFleet } from './fleet/run.ts';
 import { runMonth } from './month/run.ts';
+import { CONTENDERS } from './plan.ts';
+import { runSlowStore } from './slow/run.ts';
 import { Counts } from './verdicts/counts.ts';
 import { tallyMonth } from './verdicts/month-findings.ts';
 import { type Counted, harmsTo, reportOf, trialsSpared } from './verdicts/report.ts';
+import { tallySlowStore } from './verdicts/slow-findings.ts';
 
 const flags = readFlags();
 const { operations, columns, seed, maxSeconds } = flags;
@@ -20,8 +23,9 @@ setTimeout(() => run.abort(new Error(`Not done after ${maxSeconds} s.`)), maxSec
 const counts = new Counts<Counted>();
 
 // One after the other, because the month would take a core from the fleet and turn its load into timeouts.
-const contenders = columns.filter((column) => column !== 'month');
+const contenders = CONTENDERS.filter((contender) => columns.includes(contender));
 const signals = contenders.length > 0 && (await runFleet(contenders, flags, counts, run));
+if (columns.includes('slow')) tallySlowStore(await runSlowStore(flags, run.signal), counts);
 const month = columns.includes('month') && (await runMonth(flags, run.signal));
 const stories = month ? tallyMonth(month, counts) : [];
 

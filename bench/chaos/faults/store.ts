@@ -39,6 +39,7 @@ export async function startFaultyStore(
   target: string,
   random: Random,
   counts: Counts<StoreCount>,
+  onCall: (input: unknown) => void,
 ): Promise<FaultyStore> {
   const proxy = await startFaultProxy(target);
   const delays: Promise<void>[] = [];
@@ -51,7 +52,8 @@ export async function startFaultyStore(
     });
   }
 
-  proxy.fault = async ({ body, operation }: Call) => {
+  proxy.fault = async ({ body, input, operation }: Call) => {
+    onCall(input);
     // Its log of calls would grow for the whole run.
     proxy.calls.length = 0;
     const contender = CONTENDERS.find((name) =>

@@ -1,18 +1,25 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { startDynamoDb } from '../../../sample/local/dynamodb.ts';
+import { startS3 } from '../../../sample/local/s3.ts';
 import { addDueIndex, createTable, LOCAL_CREDENTIALS, useEnvironment } from '../../../sample/local/stores.ts';
 import { injectProcessFaults, type ProcessFaults } from '../faults/processes.ts';
+import { rotateSecrets } from '../faults/rotation.ts';
 import { startFaultyStore } from '../faults/store.ts';
 import { runTicketOffice } from '../faults/ticket-office.ts';
 import { startWakeUps } from '../faults/wake-ups.ts';
 import type { Flags } from '../flags.ts';
-import { CONTENDERS, type Contender, isBooking, tablesOf } from '../plan.ts';
+import { BUCKET, CONTENDERS, type Contender, isBooking, tablesOf } from '../plan.ts';
 import { seeded } from '../random.ts';
 import { startPostgres } from '../receivers/postgres.ts';
 import { startProviders } from '../receivers/providers.ts';
+import { Reader } from '../receivers/reader.ts';
 import { createShipments, openDatabase, readShipments } from '../receivers/shipments.ts';
 import { Tables } from '../receivers/tables.ts';
 import type { Counts } from '../verdicts/counts.ts';
 import type { Counted } from '../verdicts/report.ts';
+import { tallySecrecy } from '../verdicts/secrecy-findings.ts';
 import { tally } from '../verdicts/tally.ts';
 import { runClients } from './clients.ts';
 import { drainJobs, runFinishers } from './finishers.ts';
@@ -32,13 +39,20 @@ export async function runFleet(
   const providers = await startProviders(seed, (call) => processes.onProviderCall(call));
 
   const dynamodb = await startDynamoDb();
-  const store = await startFaultyStore(dynamodb.url, seeded(seed, 'store'), counts);
+  const directory = mkdtempSync(join(tmpdir(), 'chaos-bucket-'));
+  process.once('exit', () => rmSync(directory, { recursive: true }));
+  const s3 = await startS3(directory, BUCKET);
+  const reader = new Reader();
+  const store = await startFaultyStore(dynamodb.url, seeded(seed, 'store'), counts, (input) =>
+    reader.readCall(input),
+  );
   const wakeUps = await startWakeUps((task) => processes.invoke(task), seed, counts);
   // The workers inherit this.
   useEnvironment({
     ...LOCAL_CREDENTIALS,
     AWS_ENDPOINT_URL: store.url,
     AWS_ENDPOINT_URL_LAMBDA: wakeUps.url,
+    AWS_ENDPOINT_URL_S3: s3.url,
     IDEMPOTENCY_FINISHER: 'finisher',
     CHAOS_DATABASE_URL: databaseUrl,
     CHAOS_PROVIDERS_URL: providers.url,
@@ -61,7 +75,8 @@ export async function runFleet(
     runFinishers(processes.invoke, contender, clientsDone.signal),
   );
   const ticketOffice = runTicketOffice(tables, seeded(seed, 'tickets'), run.signal);
-  const observations = await runClients(processes.invoke, contenders, flags, run.signal);
+  const rotation = rotateSecrets(processes.invoke, flags.operations, seeded(seed, 'rotation'));
+  const observations = await runClients(rotation.invoke, contenders, flags, run.signal);
   clientsDone.abort();
   await Promise.all(finishers);
   // With no job open, this only waits for stalled workers and delayed calls.
@@ -90,6 +105,9 @@ export async function runFleet(
     };
     tally(contender, observations, { ...evidence, ...own }, counts);
   }
+  await reader.readBucket(s3.url);
+  tallySecrecy(observations, rotation.writers, reader, counts);
+  await s3.close();
   tables.close();
   await database.end();
   await dynamodb.close();

@@ -2,10 +2,9 @@
 // ends one that is past its deadline.
 import { IdempotencyAlreadyInProgressError } from '@aws-lambda-powertools/idempotency';
 import type { Context } from 'aws-lambda';
-import type { Answer, Invocation, WorkerMessage } from '../plan.ts';
+import { type Answer, eventOf, type Invocation, type WorkerMessage } from '../plan.ts';
 import { bookings, finishBookings } from '../workloads/bookings.ts';
 import { checkouts } from '../workloads/checkouts.ts';
-import type { Event } from '../workloads/libraries.ts';
 import { sales } from '../workloads/sales.ts';
 
 const handlers = { ...sales, ...checkouts, ...bookings };
@@ -28,14 +27,7 @@ function answerTo(error: unknown): Answer {
 process.on('message', async (invocation: Invocation) => {
   const { id, contender, key, deadlineMs, pass } = invocation;
   aheadMs = Math.max(aheadMs, pass?.aheadMs ?? 0);
-  const event = {
-    httpMethod: 'POST',
-    path: '/sales',
-    headers: { 'Content-Type': 'application/json', 'Idempotency-Key': key } as object,
-    body: JSON.stringify({ key }),
-    requestContext: { apiId: 'chaos', stage: 'local', identity: { apiKeyId: 'client' } },
-    invocation,
-  } as Event;
+  const event = { ...eventOf(key), invocation };
   const context = { getRemainingTimeInMillis: () => deadlineMs - realNow() } as Context;
   const handler = pass ? finishBookings : handlers[contender];
   tell({ id, answer: await handler(event, context).catch(answerTo) });

@@ -4,18 +4,23 @@ import { WAKE_UP_COUNTS, type WakeUpCount } from '../faults/wake-ups.ts';
 import { BOOKINGS, CHECKOUTS, type Column, SALES } from '../plan.ts';
 import type { Counts } from './counts.ts';
 import { MONTH_HARMS, MONTH_TRIALS, type MonthFinding } from './month-findings.ts';
+import { SECRECY_HARMS, SECRECY_TRIALS, type SecrecyFinding } from './secrecy-findings.ts';
+import { SLOW_HARMS, SLOW_TRIALS, type SlowFinding } from './slow-findings.ts';
 import type { Finding } from './tally.ts';
 
-export type Counted = Finding | MonthFinding | ProcessFault | StoreCount | WakeUpCount;
+export type Counted =
+  Finding | MonthFinding | SecrecyFinding | SlowFinding | ProcessFault | StoreCount | WakeUpCount;
 
 const HEADINGS: Record<Column, string> = {
   commit: '`commit`',
   middleware: 'Lock alone',
   powertools: 'Powertools',
   steps: 'Steps',
+  encrypted: 'Encrypted',
   'powertools-checkout': 'Powertools',
   job: '`run`',
   start: '`start`',
+  slow: '`commit`',
   month: 'Bookings',
 };
 
@@ -61,6 +66,7 @@ const TABLES: [title: string, readonly Column[], readonly Counted[]][] = [
     CHECKOUTS,
     [...CHECKOUT_HARMS, 'Mail doubled by a stall, after `recover`', ...CLOSE_CALLS, ...FAULT_ROWS],
   ],
+  ['Encryption', ['encrypted'], [...SECRECY_HARMS, ...SECRECY_TRIALS]],
   [
     'A booking',
     BOOKINGS,
@@ -75,6 +81,7 @@ const TABLES: [title: string, readonly Column[], readonly Counted[]][] = [
       ...FAULT_ROWS,
     ],
   ],
+  ['A slow store', ['slow'], [...SALE_HARMS, ...SLOW_HARMS, ...SLOW_TRIALS]],
   [
     'A bad month',
     ['month'],
@@ -87,8 +94,10 @@ const DEMANDS: Partial<Record<Column, { never: readonly Counted[]; met: readonly
   commit: { never: SALE_HARMS, met: FAULTS },
   middleware: { never: ['Effect lost', 'Unfinished'], met: [] },
   steps: { never: CHECKOUT_HARMS, met: FAULTS },
+  encrypted: { never: [...CHECKOUT_HARMS, ...SECRECY_HARMS], met: [...FAULTS, ...SECRECY_TRIALS] },
   job: { never: BOOKING_HARMS, met: [...FAULTS, ...BOOKING_TRIALS] },
   start: { never: BOOKING_HARMS, met: [...FAULTS, ...BOOKING_TRIALS, ...START_TRIALS] },
+  slow: { never: [...SALE_HARMS, ...SLOW_HARMS], met: SLOW_TRIALS },
   month: { never: MONTH_HARMS, met: MONTH_TRIALS },
 };
 

@@ -44,7 +44,7 @@ export function tally(
   contender: Contender,
   observations: readonly Observation[],
   evidence: Evidence,
-  counts: Counts<Finding>,
+  counts: Pick<Counts<Finding>, 'add'>,
 ): void {
   const findings: Findings = {
     ...CLIENT_FINDINGS,

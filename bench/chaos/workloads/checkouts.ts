@@ -1,9 +1,21 @@
 import { hash, randomUUID } from 'node:crypto';
 import { PutCommand } from '@aws-sdk/lib-dynamodb';
-import { type Answer, type CHECKOUTS, type Invocation, tablesOf } from '../plan.ts';
+import type { IdempotentContext } from 'idempotency-layer';
+import {
+  type Answer,
+  BUCKET,
+  type CHECKOUTS,
+  type Invocation,
+  isLarge,
+  ROTATION,
+  tablesOf,
+} from '../plan.ts';
 import { openDatabase, ship } from '../receivers/shipments.ts';
 import { ask } from './ask.ts';
-import { documents, type Handler, ours, powertools } from './libraries.ts';
+import { documents, type Event, type Handler, ours, powertools } from './libraries.ts';
+
+/** Over the default `overflowBytes`. */
+const LARGE_BYTES = 257 * 1024;
 
 const database = openDatabase(process.env.CHAOS_DATABASE_URL as string);
 
@@ -15,15 +27,23 @@ function created(ids: Record<string, string | undefined>): Answer {
   return { statusCode: 201, body: JSON.stringify(ids) };
 }
 
-const withSteps = ours('steps', async ({ invocation: from }, { idempotency: { step } }) => {
+async function checkout(
+  { invocation: from }: Event,
+  { idempotency: { step } }: IdempotentContext,
+): Promise<Answer> {
   const order = await step('order', () => randomUUID(), { writes: (id) => [{ Put: putOrder(id, from) }] });
   const charge = await step('charge', (key) => ask('charge', key, from));
   const shipment = await step('shipment', (key) => ship(database, key, from));
   const mail = await step('mail', (key) => ask('send', key, from), {
     recover: (key) => ask('find', key, from),
   });
-  return created({ order, charge, shipment, mail });
-});
+  const padding = from.contender === 'encrypted' && isLarge(from.key) ? ' '.repeat(LARGE_BYTES) : undefined;
+  return created({ order, charge, shipment, mail, padding });
+}
+
+const deployments = ROTATION.map((encryptionSecrets) =>
+  ours('encrypted', checkout, { encryptionSecrets, bucketName: BUCKET }),
+);
 
 /** One effect in its own `makeIdempotent`, with a key that is the same on every try. */
 function effect(name: string, work: (key: string, from: Invocation) => Promise<string | undefined>) {
@@ -41,7 +61,9 @@ const shipment = effect('shipment', (key, from) => ship(database, key, from));
 const mail = effect('mail', (key, from) => ask('send', key, from));
 
 export const checkouts: Record<(typeof CHECKOUTS)[number], Handler> = {
-  steps: withSteps,
+  steps: ours('steps', checkout),
+  encrypted: (event, context) =>
+    (deployments[event.invocation.deployment as number] as Handler)(event, context),
   // One more around the whole stores the response, so that a repeat costs one call and not four.
   'powertools-checkout': powertools('powertools-checkout', 'checkout', async (event, context) =>
     created({

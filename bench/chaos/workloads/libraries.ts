@@ -26,9 +26,10 @@ const powertoolsClient = persistentClient();
 export function ours(
   contender: Contender,
   handler: (event: Event, context: IdempotentContext) => Promise<Answer>,
+  options?: { encryptionSecrets: readonly string[]; bucketName: string },
 ): Handler {
   const wrapped = middy<Event, Answer>()
-    .use(idempotency({ tableName: tablesOf(contender).records }))
+    .use(idempotency({ tableName: tablesOf(contender).records, ...options }))
     .handler(handler);
   // Middy's types ask the caller for the context that the middleware makes, and for a callback.
   return wrapped as unknown as Handler;
