@@ -30,8 +30,12 @@ export interface Span {
 }
 
 const STATUS_ERROR = 2;
+const NO_CONTEXT: SpanContext = { traceId: '', spanId: '', traceFlags: 0 };
 
-/** Runs `work` in a span, if there is a tracer. `linkTo` is what `traceOf` gave for another span. */
+/**
+ * Runs `work` in a span, if there is a tracer. Whatever the tracer does, the work runs once and its outcome stands.
+ * `linkTo` is what `traceOf` gave for another span.
+ */
 export function traced<T>(
   {
     settings: { tracer },
@@ -44,16 +48,49 @@ export function traced<T>(
   if (!tracer) return work();
   const [, traceId = '', spanId = '', flags = ''] = linkTo?.split('-') ?? [];
   const links = linkTo ? [{ context: { traceId, spanId, traceFlags: Number.parseInt(flags, 16) } }] : [];
-  return tracer.startActiveSpan(name, { attributes: { 'idempotency.id': id }, links }, async (span) => {
-    try {
-      return await work(span);
-    } catch (error) {
-      markFailed(span, error);
-      throw error;
-    } finally {
-      span.end();
-    }
-  });
+  let running: Promise<T> | undefined;
+  quietly(() =>
+    tracer.startActiveSpan(name, { attributes: { 'idempotency.id': id }, links }, (span) => {
+      running ??= inSpan(harmless(span), work);
+      return running;
+    }),
+  );
+  // The work's own promise is given, whatever the tracer makes of it. If no span began, the work runs without one.
+  running ??= work();
+  return running;
+}
+
+async function inSpan<T>(span: Span, work: (span: Span) => Promise<T>): Promise<T> {
+  try {
+    return await work(span);
+  } catch (error) {
+    markFailed(span, error);
+    throw error;
+  } finally {
+    span.end();
+  }
+}
+
+/** A span whose methods never throw. They run the user's processors, and an error would pass for the work's own. */
+function harmless(span: Span): Span {
+  return {
+    spanContext: () => quietly(() => span.spanContext()) ?? NO_CONTEXT,
+    setAttributes: (attributes) => quietly(() => span.setAttributes(attributes)),
+    setStatus: (status) => quietly(() => span.setStatus(status)),
+    end: () => quietly(() => span.end()),
+  };
+}
+
+/** Nothing is logged, since a broken processor would add a line for every step. */
+function quietly<T>(callTracer: () => T): T | undefined {
+  try {
+    const result = callTracer();
+    // A rejection that nobody handles would end the process.
+    Promise.resolve(result).catch(() => {});
+    return result;
+  } catch {
+    return undefined;
+  }
 }
 
 /** The error's message is left out, since it may quote a key, an input or a result. */

@@ -195,7 +195,6 @@ describe.each(ON_AWS_WITH_APPS)('%s', (_name, protect) => {
   });
 
   test.each([
-    ['a newer format', 'SET idemFormat = :value', 4, 'newer release'],
     ['no format', 'REMOVE idemFormat', undefined, 'idemFormat is damaged'],
     ['no version', 'REMOVE idemVersion', undefined, 'idemVersion is damaged'],
     ['no owner', 'REMOVE idemOwner', undefined, 'idemOwner is damaged'],

@@ -98,3 +98,45 @@ test.each(EVERY_ADAPTER)('%s ends the spans of an attempt and its step', async (
   await send(restEvent());
   expect(exporter.getFinishedSpans().map(({ name }) => name)).toEqual(['step a', 'idempotency attempt']);
 });
+
+describe('tracing changes no result', () => {
+  const fail = () => {
+    throw new Error('The tracer is broken.');
+  };
+  const withProcessor = (hooks) =>
+    new BasicTracerProvider({ spanProcessors: [{ onStart() {}, onEnd() {}, ...hooks }] }).getTracer('test');
+  const withSpan = (span) => ({ startActiveSpan: (_name, _options, work) => work(span) });
+  const everyMethod = (method) => ({
+    spanContext: method,
+    setAttributes: method,
+    setStatus: method,
+    end: method,
+  });
+  const around = (wrap) => ({ startActiveSpan: (...given) => wrap(() => tracer.startActiveSpan(...given)) });
+
+  test.each([
+    ['a processor throws at the start', withProcessor({ onStart: fail })],
+    ['a processor throws at the end', withProcessor({ onEnd: fail })],
+    ['every method of a span throws', withSpan(everyMethod(fail))],
+    ['every method of a span rejects', withSpan(everyMethod(async () => fail()))],
+    ['there is no span', withSpan(undefined)],
+    ['the tracer throws once the work has begun', around((begin) => begin() && fail())],
+    ['the tracer rejects once the work has ended', around((begin) => begin().then(fail))],
+    ['the tracer never calls the work', around(() => 'nothing')],
+    ['the tracer calls the work twice', around((begin) => begin() && begin())],
+  ])('when %s', async (_what, broken) => {
+    const effects = [];
+    const effect = (name) => () => effects.push(name) && name;
+    const declined = sdkError({ code: 'card_declined' });
+    const book = job('book', async (_input, { step, rollback }) => {
+      const room = await step('room', effect('room'), { undo: effect('undo') });
+      const error = await step('charge', throwing(declined)).catch((thrown) => thrown);
+      await rollback();
+      return [room, error.code];
+    });
+    const attempt = operation(({ run }) => run(book, 1), { tracer: broken });
+    const result = ['room', 'card_declined'];
+    expect([await attempt(), await attempt(), effects]).toEqual([result, result, ['room', 'undo']]);
+    await expect(operation(throwing(declined), { tracer: broken })()).rejects.toBe(declined);
+  });
+});
