@@ -17,15 +17,38 @@ export interface JobState {
   readonly tries: number;
   /** The finisher's first try from then on is its last. */
   readonly lastFromMs: number;
-  /**
-   * How many of the finisher's tries in a row have neither ended nor saved a step. A try is counted as it begins,
-   * since one that dies can write nothing. The count starts again at the last try.
-   */
+  /** The stored form of `Standing`. Read it with `standingOf`. */
   readonly strikes?: number | undefined;
   /** A Nest route started it, so its input and results may hold no instance of a class, whoever runs it. */
   readonly plainOnly?: boolean | undefined;
   /** The span that started it, as a W3C `traceparent`. */
   readonly trace?: string | undefined;
+}
+
+/**
+ * How the job's latest tries went. A try is counted as it begins, since one that dies can write nothing. The count is
+ * wiped when a try saves a step, or fails and is to be followed by another.
+ */
+interface Standing {
+  /** The finisher's tries in a row, before the last try. */
+  readonly deaths: number;
+  /** The same from the last try on. */
+  readonly lastTries: number;
+  /** Whether the latest try is one of those. Only such a try can park the job, or be blamed for ending its process. */
+  readonly isOnTrial: boolean;
+}
+
+/** One number holds all three, since the phase says which count it is. Earlier releases read it so too. */
+function standingOf({ phase, strikes = 0 }: JobState): Standing {
+  const isOpen = phase === 'open';
+  return { deaths: isOpen ? strikes : 0, lastTries: isOpen ? 0 : strikes, isOnTrial: strikes > 0 };
+}
+
+function withCounts(
+  job: JobState,
+  { deaths = 0, lastTries = 0 }: Partial<Omit<Standing, 'isOnTrial'>>,
+): JobState {
+  return { ...job, strikes: job.phase === 'open' ? deaths : lastTries };
 }
 
 export const JOB_PHASES = ['open', 'last', 'stuck'] as const;
@@ -76,30 +99,36 @@ export function isDue(job: JobState): boolean {
   return job.dueMs <= Date.now() || (job.tries === 0 && job.phase === 'open');
 }
 
-export function hasSpentLastTries({ phase, strikes = 0 }: JobState): boolean {
-  return phase !== 'open' && strikes >= LAST_TRIES;
+export function hasSpentLastTries(job: JobState): boolean {
+  return standingOf(job).lastTries >= LAST_TRIES;
+}
+
+/** Said of a job that is due. Its latest try may be what ended the process, and would end the jobs beside it again. */
+export function mustRunAlone(job: JobState): boolean {
+  return standingOf(job).isOnTrial;
 }
 
 export function finishersTry(id: string, job: JobState): JobState {
   const phase = job.phase !== 'open' ? 'stuck' : Date.now() >= job.lastFromMs ? 'last' : 'open';
-  const strikes = phase === 'last' ? 1 : (job.strikes ?? 0) + 1;
-  return { ...job, ...inPhase(id, phase), tries: job.tries + 1, strikes };
+  const { deaths, lastTries } = standingOf(job);
+  const next = { ...job, ...inPhase(id, phase), tries: job.tries + 1 };
+  return withCounts(next, { deaths: deaths + 1, lastTries: lastTries + 1 });
 }
 
-/** It has no strike, so its failure cannot park the job. A job that was parked already is to stay so. */
+/** It is not on trial, so its failure cannot park the job. A job that was parked already is to stay so. */
 export function clientsTry(id: string, job: JobState): JobState {
-  const strikes = job.dueMs === NEVER_MS ? LAST_TRIES : 0;
-  return { ...job, ...inPhase(id, job.phase), tries: job.tries + 1, strikes };
+  const next = { ...job, ...inPhase(id, job.phase), tries: job.tries + 1 };
+  return withCounts(next, job.dueMs === NEVER_MS ? { lastTries: LAST_TRIES } : {});
 }
 
-/** The job while a try holds it until `untilMs`. A try that dies with a strike earns the pause of one that throws. */
+/** The job while a try holds it until `untilMs`. A try that dies on trial earns the pause of one that throws. */
 export function heldUntil(job: JobState, untilMs: number): JobState {
-  return { ...job, dueMs: untilMs + (job.strikes ? pauseMsOf(job) : 0) };
+  return { ...job, dueMs: untilMs + (standingOf(job).isOnTrial ? pauseMsOf(job) : 0) };
 }
 
 /** The job once its try has finished a step or an undo. */
 export function afterProgress(job: JobState): JobState {
-  return { ...job, strikes: 0 };
+  return withCounts(job, {});
 }
 
 /**
@@ -111,13 +140,10 @@ export type TryFailure = 'plain' | 'unsettled' | 'expired';
 /** `job` is as the try claimed it. */
 export function afterFailure(id: string, job: JobState, failure: TryFailure): JobState {
   const isLast = job.phase !== 'open';
-  if (job.strikes && (failure === 'expired' || (isLast && failure === 'plain'))) return parked(id, job);
-  const paused = {
-    ...job,
-    ...inPhase(id, isLast ? 'stuck' : 'open'),
-    dueMs: Date.now() + pauseMsOf(job),
-    strikes: 0,
-  };
+  const isFinal = failure === 'expired' || (isLast && failure === 'plain');
+  if (isFinal && standingOf(job).isOnTrial) return parked(id, job);
+  const dueMs = Date.now() + pauseMsOf(job);
+  const paused = withCounts({ ...job, ...inPhase(id, isLast ? 'stuck' : 'open'), dueMs }, {});
   return failure === 'expired' ? countedAsStuck(id, paused) : paused;
 }
 
