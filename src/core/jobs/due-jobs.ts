@@ -15,7 +15,7 @@ interface Queue {
 export interface DueJobs {
   /** When the job that has waited longest became due, if the store says. */
   readonly oldestDueMs: number | undefined;
-  readonly ids: AsyncGenerator<string>;
+  readonly ids: AsyncGenerator<string, undefined>;
 }
 
 /** The jobs that the index has as due, the longest due first, whatever their queues. */
@@ -40,7 +40,7 @@ export async function findDueJobs(call: Call): Promise<DueJobs> {
     }
     return next;
   }
-  async function* ids(): AsyncGenerator<string> {
+  async function* ids(): AsyncGenerator<string, undefined> {
     for (let queue = first; queue; queue = await nextQueue()) {
       queue.taken += 1;
       yield queue.page.ids[queue.place++] as string;

@@ -1,23 +1,20 @@
 import type { Job } from '../attempt/context.ts';
-import { hasCode } from '../base/error.ts';
+import { hasCode, IdempotencyError } from '../base/error.ts';
 import { logError } from '../base/log.ts';
 import { Call, type Deadline } from '../call/call.ts';
 import { type PassCounts, writePassMetrics } from '../call/metrics.ts';
 import type { Settings } from '../call/settings.ts';
-import { isRecordId } from '../record/record.ts';
+import { isRecordId, NAMESPACE_PATTERN } from '../record/record.ts';
 import { countStuckJobs, findDueJobs } from './due-jobs.ts';
-import { type TryResult, tryJob } from './try-job.ts';
-
-const AT_ONCE = 10;
-/** The time that a job is taken to need until one has been timed: a third of the pass's, within these. */
-const LEAST_NEED_MS = 2000;
-const MOST_NEED_MS = 30_000;
+import { runPass } from './pass.ts';
+import { Places } from './places.ts';
+import { BESIDE_OTHERS, type TryResult, type Turn, tryJob } from './try-job.ts';
 
 /** Finishes the jobs whose clients have gone. */
 export class JobFinisher {
   readonly #settings: Settings;
   readonly #jobs: ReadonlyMap<string, Job>;
-  #wokenCount = 0;
+  readonly #places = new Places();
 
   constructor(settings: Settings, jobs: ReadonlyMap<string, Job>) {
     this.#settings = settings;
@@ -25,22 +22,23 @@ export class JobFinisher {
   }
 
   /** Runs the one job that a wake-up names. Any other event is a pass. */
-  handle(event: unknown, deadline: Deadline | undefined): Promise<PassCounts> {
+  async handle(event: unknown, deadline: Deadline | undefined): Promise<PassCounts> {
     const { job: id } = Object(event);
-    const isWakeUp = typeof id === 'string' && isRecordId(this.#settings.namespace, id);
-    return isWakeUp ? this.#wake(id, deadline) : this.#pass(deadline);
+    const [namespace = ''] = typeof id === 'string' ? id.split('/') : [];
+    if (!NAMESPACE_PATTERN.test(namespace) || !isRecordId(namespace, id)) return this.#pass(deadline);
+    if (namespace === this.#settings.namespace) return this.#wake(id, deadline);
+    throw new IdempotencyError(
+      'store_misconfigured',
+      `Job ${id} is in the namespace "${namespace}", but this finisher's is "${this.#settings.namespace}", so it cannot run the job. Give the finisher the route's namespace option or IDEMPOTENCY_NAMESPACE.`,
+    );
   }
 
   async #wake(id: string, deadline: Deadline | undefined): Promise<PassCounts> {
-    const counts = { finished: 0, failed: 0, stuck: 0 };
-    // A burst would use up a server's memory. The jobs that are left stay due, so a pass finds them.
-    if (this.#wokenCount >= AT_ONCE) return counts;
-    this.#wokenCount += 1;
-    const result = await this.#try(id, deadline, false).finally(() => {
-      this.#wokenCount -= 1;
-    });
-    if (result && result !== 'must run alone') counts[result] += 1;
-    return this.#reported(counts);
+    const result = await this.#places.forWakeUp(() => this.#try(id, deadline, BESIDE_OTHERS));
+    // A job is stored before its wake-up is sent, and the read is consistent.
+    if (result === 'missing')
+      logError("The finisher was woken for a job that is not in its store. Give it the route's table.", id);
+    return this.#reported([result]);
   }
 
   /** One pass over the jobs that are due. */
@@ -51,42 +49,27 @@ export class JobFinisher {
     const overdueSeconds = Math.max(0, Math.floor((Date.now() - (due.oldestDueMs ?? Infinity)) / 1000));
     writePassMetrics(this.#settings, { JobsStuck: stuck, JobsOverdueSeconds: overdueSeconds });
 
-    const counts = { finished: 0, failed: 0, stuck: 0 };
-    const suspects: string[] = [];
-    let needMs = Math.max(LEAST_NEED_MS, Math.min(pass.timeLeftMs() / 3, MOST_NEED_MS));
-    let hasMetJob = false;
-    const work = async (ids: AsyncIterable<string> | string[], isAlone: boolean): Promise<void> => {
-      for await (const id of ids) {
-        if (pass.timeLeftMs() < needMs)
-          return logError('Jobs are left for the next pass, because too little time is left.', id);
-        hasMetJob = true;
-        const began = performance.now();
-        const result = await this.#try(id, deadline, isAlone);
-        if (result === 'must run alone') suspects.push(id);
-        else if (result) counts[result] += 1;
-        needMs = Math.max(needMs, 1.5 * (performance.now() - began));
-      }
-    };
-    // A failure is thrown only once the other jobs have ended, since Lambda would freeze them.
-    for (const worker of await Promise.allSettled(
-      Array.from({ length: AT_ONCE }, () => work(due.ids, false)),
-    ))
-      if (worker.status === 'rejected') throw worker.reason;
-    await work(suspects, true);
-
-    return {
-      ...this.#reported(counts),
-      stuck: counts.stuck + (hasMetJob ? await countStuckJobs(pass) : stuck),
-    };
+    // Lambda gives each invocation its own share of the machine. On a server, passes that overlap share one.
+    const places = pass.timeLeftMs() === Infinity ? this.#places : new Places();
+    const results: TryResult[] = [];
+    await runPass(pass, places, due.ids, async (id, isItsTurn) => {
+      const result = await this.#try(id, deadline, isItsTurn);
+      results.push(result);
+      return result;
+    });
+    const counts = this.#reported(results);
+    return { ...counts, stuck: counts.stuck + (results.length > 0 ? await countStuckJobs(pass) : stuck) };
   }
 
-  #reported(counts: PassCounts): PassCounts {
+  #reported(results: readonly TryResult[]): PassCounts {
+    const count = (kind: TryResult): number => results.filter((result) => result === kind).length;
+    const counts = { finished: count('finished'), failed: count('failed'), stuck: count('stuck') };
     writePassMetrics(this.#settings, { JobsFinished: counts.finished, JobsFailed: counts.failed });
     return counts;
   }
 
-  #try(id: string, deadline: Deadline | undefined, isAlone: boolean): Promise<TryResult> {
-    return tryJob(this.#settings, deadline, this.#jobs, id, isAlone).catch((error: unknown) => {
+  #try(id: string, deadline: Deadline | undefined, isItsTurn: Turn): Promise<TryResult> {
+    return tryJob(this.#settings, deadline, this.#jobs, id, isItsTurn).catch((error: unknown) => {
       if (hasCode(error, 'store_misconfigured')) throw error;
       logError('The job could not be claimed.', id, error);
       return 'failed';

@@ -8,12 +8,24 @@ import type { Settings } from '../call/settings.ts';
 import { claim, rewrite } from '../lock/claim.ts';
 import { Journal } from '../lock/journal.ts';
 import { RecordWriter } from '../lock/record-writer.ts';
-import { finishersTry, hasSpentLastTries, isDue, type JobState, parked } from '../record/job-state.ts';
+import {
+  finishersTry,
+  hasSpentLastTries,
+  isDue,
+  type JobState,
+  mustRunAlone,
+  parked,
+} from '../record/job-state.ts';
 import type { Lock } from '../record/record.ts';
 import { jobOperation, runJob } from './run-job.ts';
 
 /** What to count the job as, if anything. */
-export type TryResult = keyof PassCounts | 'must run alone' | undefined;
+export type TryResult = keyof PassCounts | 'not its turn' | 'missing' | undefined;
+
+/** Which jobs may begin now. */
+export type Turn = (job: JobState) => boolean;
+
+export const BESIDE_OTHERS: Turn = (job) => !mustRunAlone(job);
 
 /** A deployment that knows the name may still be on its way. */
 const UNKNOWN_NAME_MS = 3_600_000;
@@ -24,16 +36,17 @@ export async function tryJob(
   deadline: Deadline | undefined,
   jobs: ReadonlyMap<string, Job>,
   id: string,
-  isAlone: boolean,
+  isItsTurn: Turn,
 ): Promise<TryResult> {
   const reading = new Call(settings, deadline);
   const found = await reading.read(id);
-  if (found?.state === 'unreadable') {
+  if (!found) return 'missing';
+  if (found.state === 'unreadable') {
     // It cannot be moved to the queue of stuck jobs, so it is counted wherever it is met.
     logError(`The job's record cannot be read: ${found.reason}.`, id);
     return 'stuck';
   }
-  if (found?.state !== 'in_progress' || !found.job || !isDue(found.job)) return undefined;
+  if (found.state !== 'in_progress' || !found.job || !isDue(found.job)) return undefined;
   const state = found.job;
   const job = jobs.get(state.name);
   if (!job && Date.now() < state.dueMs + UNKNOWN_NAME_MS) return undefined;
@@ -45,8 +58,7 @@ export async function tryJob(
       logError(`The job is stuck: ${obstacle}.`, id, undefined, { job: state.name });
     return undefined;
   }
-  // Its last try may be what ended the process, and would end the jobs beside it again.
-  if (state.strikes && !isAlone) return 'must run alone';
+  if (!isItsTurn(state)) return 'not its turn';
 
   const call = new Call(
     state.plainOnly ? { ...settings, checkStepResult: refuseInstances } : settings,

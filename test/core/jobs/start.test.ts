@@ -323,6 +323,39 @@ describe('a wake-up', () => {
     expect((await finisher([rows], { store: attempt.store })()).finished).toBe(3);
   });
 
+  describe('pauses', () => {
+    const NEVER = new Promise(() => {});
+    const oneStart = (wake, context) => operation(({ start }) => start(rows, 1), { wake })(context);
+
+    test('for a minute after a timeout, and says so once', async () => {
+      const wake = jest.fn().mockReturnValueOnce(NEVER);
+      for (let count = 0; count < 3; count++) await oneStart(wake);
+      expect([wake.mock.calls.length, log]).toEqual([1, [expect.stringContaining('pause for a minute')]]);
+      skipSeconds(61);
+      await threeStarts(wake)();
+      expect(wake).toHaveBeenCalledTimes(4);
+    });
+
+    test('no longer once the late answer comes', async () => {
+      const hold = gate();
+      const wake = jest.fn(hold.wait);
+      await oneStart(wake);
+      hold.open();
+      await oneStart(wake);
+      expect(wake).toHaveBeenCalledTimes(2);
+    });
+
+    test.each([
+      ['an error', throwing(CRASH), undefined],
+      ['a wait that the deadline cut short', () => NEVER, { getRemainingTimeInMillis: () => 400 }],
+    ])('not after %s', async (_what, fail, context) => {
+      const wake = jest.fn().mockImplementationOnce(fail);
+      await oneStart(wake, context);
+      await oneStart(wake);
+      expect(wake).toHaveBeenCalledTimes(2);
+    });
+  });
+
   test('has been sent for each job before the answer', async () => {
     const sent = [];
     await threeStarts((event) => new Promise((resolve) => setTimeout(() => resolve(sent.push(event)), 5)))();
@@ -336,7 +369,7 @@ describe('a wake-up', () => {
     skipSeconds(-60);
     expect([await finish(), await finish(events[0])]).toEqual([NOTHING, FINISHED]);
     skipSeconds(60);
-    expect((await finish({ job: `other/${events[1].job.split('/')[1]}` })).finished).toBe(3);
+    expect((await finish({ job: 'nightly/report' })).finished).toBe(3);
     for (const event of [null, 'text', { job: 7 }, { job: '' }]) {
       await start();
       expect(await finish(event)).toEqual(FINISHED);
