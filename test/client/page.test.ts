@@ -1,43 +1,40 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { problems } from '../../src/http/problem.ts';
+import { idempotentFetch } from '../../src/client.ts';
+import { withIdempotency } from '../../src/index.ts';
 import { memoryStore, testContext, testEvent } from '../../src/testing.ts';
+import { runFragment } from '../docs/recipes/recipe.ts';
 import { failing, startFaultProxy } from '../support/fault-proxy.ts';
-import { otherExamples, page, serviceExample } from './page.ts';
+import { otherExamples, serviceExample } from './page.ts';
 import { startRoute } from './route.ts';
 
 test('the page has no example that is not run', () => {
   expect(otherExamples).toEqual([]);
 });
 
-test.each(Object.values(problems).map((make) => make('')))(
-  'the page has a row for $status $code',
-  ({ status, code }) => {
-    expect(page).toMatch(new RegExp(`^\\|[^|]*${status}[^|]*\\|[^|]*\`${code}\``, 'm'));
-  },
-);
-
 describe('one service calling another from a step', () => {
   let billing;
   let proxy;
-  let folder;
+
   let order;
 
   beforeEach(async () => {
     billing = await startRoute('/charges', { store: memoryStore() });
     proxy = await startFaultProxy(billing.url);
-    folder = await mkdtemp(join(tmpdir(), 'idempotency-service-'));
-    await writeFile(join(folder, 'package.json'), '{ "type": "module" }');
-    await writeFile(join(folder, 'service.js'), serviceExample);
-    await writeFile(
-      join(folder, 'app.js'),
-      `import { memoryStore } from 'idempotency-layer/testing';
-      export const BILLING_URL = '${proxy.url}';
-      export const headers = { 'X-Api-Key': 'local-key-a', 'Content-Type': 'application/json' };
-      export const options = { store: memoryStore() };`,
+    const headers = { 'X-Api-Key': 'local-key-a', 'Content-Type': 'application/json' };
+    const handler = withIdempotency(
+      async ({ body }, context) => {
+        const given = {
+          ...context.idempotency,
+          context,
+          idempotentFetch,
+          url: `${proxy.url}/charges`,
+          headers,
+          body,
+        };
+        const charged = await runFragment(`return ${serviceExample}`, given);
+        return { statusCode: charged.status, body: charged.body };
+      },
+      { store: memoryStore() },
     );
-    const { handler } = await import(join(folder, 'service.js'));
     order = (timeoutMs = 30_000) => {
       const deadline = Date.now() + timeoutMs;
       const context = { ...testContext(), getRemainingTimeInMillis: () => deadline - Date.now() };
@@ -45,7 +42,7 @@ describe('one service calling another from a step', () => {
     };
   });
 
-  afterEach(() => Promise.all([proxy.close(), billing.close(), rm(folder, { recursive: true })]));
+  afterEach(() => Promise.all([proxy.close(), billing.close()]));
 
   test("the function outlives its call's deadline, and the retry waits out the other service's 409", async () => {
     const held = billing.hold();

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 
-export const page = readFileSync('docs/clients.md', 'utf8');
+const page = readFileSync('docs/clients.md', 'utf8');
 
 const blocks = [...page.matchAll(/^```\w*\n(.*?)^```$/gms)].map(([, code]) => code);
 

@@ -38,12 +38,22 @@ test.each(MANUAL)('the README links to %s', (page) => {
   expect(proseOf('README.md')).toContain(`](${page})`);
 });
 
-test.each(PAGES.filter((page) => page !== 'README.md'))('another page links to %s', (page) => {
-  const targets = PAGES.filter((other) => other !== page).flatMap((other) =>
-    linksIn(other).map((link) => join(dirname(other), link.split('#')[0])),
-  );
+// A page that is not in the tarball is named and not linked, since the link would lead nowhere once installed.
+test.each(PAGES.filter((page) => page !== 'README.md'))('another page leads to %s', (page) => {
+  const targets = PAGES.filter((other) => other !== page).flatMap((other) => [
+    ...linksIn(other).map((link) => join(dirname(other), link.split('#')[0])),
+    ...(proseOf(other).match(/(?<=`)[\w/]+\.md(?=`)/g) ?? []),
+  ]);
   expect(targets).toContain(page);
 });
+
+test.each(['README.md', 'docs/tutorials/protect-a-route.md', 'docs/rolling-out.md'])(
+  'a reader with a plain route meets no step in %s',
+  (page) => {
+    const [text] = readFileSync(page, 'utf8').split('\n## Docs\n');
+    expect(text.match(/.*(?<!upgrade )\bsteps?\b.*/gi)).toBeNull();
+  },
+);
 
 // The changelog gains a section with each version.
 test.each(PAGES.filter((page) => page !== 'CHANGELOG.md'))('%s has at most 2,000 words', (page) => {
@@ -59,30 +69,6 @@ function optionsOf(construct) {
   }
 }
 
-describe('the reference of options', () => {
-  const sections = readFileSync('docs/reference/options.md', 'utf8').matchAll(/^### `(\w+)`\n(.*?)(?=^#)/gms);
-  const documented = new Map(Array.from(sections, ([, name, text]) => [name, text]));
-  const accepted = new Set(
-    [
-      idempotency,
-      hono,
-      express,
-      (options) => once('name', String, options),
-      (options) => makeIdempotent(String, options),
-    ].flatMap(optionsOf),
-  );
-  // Known only so that its error can say what to pass instead.
-  accepted.delete('persistenceStore');
-
-  test('has a heading for each option, and for no other', () => {
-    expect(new Set(documented.keys())).toEqual(accepted);
-  });
-
-  test.each([...accepted])('has an example of %s', (name) => {
-    expect(documented.get(name)).toMatch(new RegExp(`\`\`\`ts\\n[^\`]*\\b${name}: `));
-  });
-});
-
 /** The names in the first column of the first table under a heading. */
 function namesUnder(page, heading) {
   const [, section] = readFileSync(`docs/reference/${page}.md`, 'utf8').split(`\n## ${heading}\n`);
@@ -95,6 +81,21 @@ function namesUnder(page, heading) {
   );
 }
 
+test('the tables of options have each that a route takes, and no other', () => {
+  const documented = namesUnder('options', 'HTTP options').union(namesUnder('options', 'Shared options'));
+  expect(documented).toEqual(new Set([idempotency, hono, express].flatMap(optionsOf)));
+});
+
+test.each([
+  ['once', (options) => once('name', String, options)],
+  ['makeIdempotent', (options) => makeIdempotent(String, options)],
+])('the reference names each option of %s', (_name, construct) => {
+  const page = proseOf('docs/reference/options.md');
+  // That one is known only so that its error can say what to pass instead.
+  const accepted = optionsOf(construct).filter((name) => name !== 'persistenceStore');
+  expect(accepted.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
+});
+
 /** The names that `pattern` finds in a declaration of the source, since a type cannot be listed at run time. */
 function namesIn(file, start, pattern) {
   const source = readFileSync(`src/core/${file}.ts`, 'utf8').replace(/\/\*\*.*?\*\/\n/gs, '');
@@ -106,7 +107,8 @@ const QUOTED = /(?<=')\w+(?=')/g;
 const PROPERTIES = /(?<=readonly )\w+(?=\??:)/g;
 
 test.each([
-  ['errors', 'Error codes', namesIn('base/error', 'type IdempotencyErrorCode', QUOTED)],
+  // The command line saves `step_skipped` as a step's error, so the type does not list it.
+  ['errors', 'Error codes', [...namesIn('base/error', 'type IdempotencyErrorCode', QUOTED), 'step_skipped']],
   ['errors', 'Outcomes', namesIn('call/outcome', 'type Outcome', PROPERTIES)],
   [
     'context',

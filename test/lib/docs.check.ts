@@ -3,7 +3,6 @@ import httpCors from '@middy/http-cors';
 import { Duration, RemovalPolicy } from 'aws-cdk-lib';
 import { Cors, ResponseType, RestApi } from 'aws-cdk-lib/aws-apigateway';
 import { CorsHttpMethod, HttpApi } from 'aws-cdk-lib/aws-apigatewayv2';
-import { Dashboard, GraphWidget } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { Table } from 'aws-cdk-lib/aws-dynamodb';
 import { ContainerImage, FargateTaskDefinition } from 'aws-cdk-lib/aws-ecs';
@@ -35,8 +34,16 @@ class NodejsFunction extends lambda.Function {
 }
 
 const CLASSES = {
-  ...{ Idempotency, NodejsFunction, OutputFormat, Runtime: lambda.Runtime, Duration, RemovalPolicy },
-  ...{ RestApi, Cors, ResponseType, HttpApi, CorsHttpMethod, FargateTaskDefinition, SnsAction, GraphWidget },
+  ...{
+    Idempotency,
+    NodejsFunction,
+    OutputFormat,
+    Runtime: lambda.Runtime,
+    LayerVersion: lambda.LayerVersion,
+    Duration,
+    RemovalPolicy,
+  },
+  ...{ RestApi, Cors, ResponseType, HttpApi, CorsHttpMethod, FargateTaskDefinition, SnsAction },
 };
 
 /** What an example may use without making it. */
@@ -47,7 +54,6 @@ const ASSUMED = {
   sales: (stack) => Table.fromTableName(stack, 'SalesTable', 'sales'),
   image: () => ContainerImage.fromRegistry('app'),
   topic: (stack) => new Topic(stack, 'Topic'),
-  dashboard: (stack) => new Dashboard(stack, 'Dashboard'),
 };
 
 function stackOf(block) {

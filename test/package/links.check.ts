@@ -17,7 +17,5 @@ test('every relative link in the packed pages leads to a packed file or folder',
     .filter((file) => file.endsWith('.md'))
     .flatMap((page) => linkedPaths(page).map((path) => ({ page, path })));
   expect(links).toContainEqual({ page: 'README.md', path: 'docs/reference/options.md' });
-  // The sample and the benchmarks run only in a clone, so their pages are not packed.
-  const isForClone = (path) => /^(sample|bench\/\w+)\/README\.md$/.test(path);
-  expect(links.filter(({ path }) => !isPacked(path) && !isForClone(path))).toEqual([]);
+  expect(links.filter(({ path }) => !isPacked(path))).toEqual([]);
 });

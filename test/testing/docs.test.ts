@@ -1,9 +1,11 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { blocksOf } from '../docs/tutorials/follow.ts';
 
 const page = readFileSync('docs/testing.md', 'utf8');
-const [, name, code] = /```js\n\/\/ (\S+)\n(.*?)```/s.exec(page);
+const [unitTest, code] = Array.from(page.matchAll(/```js\n\/\/ \S+\n(.*?)```/gs), ([, text]) => text);
+const name = 'example.test.mjs';
 // Inside the project, so that the built package is found by its name.
 mkdirSync('.local', { recursive: true });
 const cwd = mkdtempSync(join(process.cwd(), '.local', 'testing-'));
@@ -14,6 +16,12 @@ function run(text) {
   const options = { cwd, encoding: 'utf8', env: process.env };
   return spawnSync(process.execPath, ['--no-warnings', '--test-reporter=tap', name], options);
 }
+
+test("the unit test passes on the first tutorial's route", () => {
+  const route = blocksOf('protect-a-route').find(({ lead }) => lead.includes('`sales.mjs`'));
+  writeFileSync(join(cwd, 'sales.mjs'), route.code);
+  expect(run(unitTest)).toMatchObject({ status: 0, stdout: expect.stringContaining('# pass 1'), stderr: '' });
+});
 
 test.each([
   ['as pasted', code],

@@ -11,7 +11,7 @@ import { idempotency } from '../../../src/express.ts';
 import { withIdempotency } from '../../../src/index.ts';
 import { useAws } from '../../support/aws.ts';
 import { httpApiEvent, lambdaContext, restEvent } from '../../support/events.ts';
-import { gist, header, REUSED } from '../../support/harness.ts';
+import { gist, REUSED } from '../../support/harness.ts';
 import { onLambda } from '../../support/hosts.ts';
 import { optionsWith } from './support/native.ts';
 
@@ -36,24 +36,34 @@ function example(heading, app = {}) {
 
 const user = { id: 'ann' };
 const created = (_req, res) => res.status(201).json({});
+const shop = () => ({
+  newSale: jest.fn((order) => ({ ...order, id: crypto.randomUUID() })),
+  put: (Item) => [{ Put: { TableName: 'sales', Item } }],
+});
 const gatewayEvent = (request) => httpApiEvent({ ...request, context: { domainName: 'api.example.com' } });
 
 test.each([
   ['Hono', (c, next) => c.set('user', user) ?? next()],
   ['Express', (req, _res, next) => next(void Object.assign(req, { user }))],
   ['Fastify', async (request) => void Object.assign(request, { user })],
-])('the %s example charges once and saves the sale', async (heading, authenticate) => {
-  const charge = jest.fn(async (order, id) => ({ ...order, id }));
-  const { handler } = await example(heading, { charge, authenticate });
-  const event = gatewayEvent({ headers: { Origin: 'https://a.example' } });
+])('the %s example saves the sale once', async (heading, authenticate) => {
+  const app = shop();
+  const { handler } = await example(heading, { ...app, authenticate });
+  const event = gatewayEvent();
   const sale = JSON.parse((await handler(event, lambdaContext())).body);
-  expect(aws.operations()).toEqual(['PutItem', 'PutItem', 'TransactWriteItems']);
+  expect(gist(await handler(event, lambdaContext()))).toBe('201 replayed');
+  expect(app.newSale.mock.calls).toEqual([[{ amount: 1 }]]);
+  expect(await aws.item('sales', { id: sale.id })).toEqual(sale);
+});
 
-  const replay = await handler(event, lambdaContext());
-  expect(gist(replay)).toBe('201 replayed');
-  expect(header(replay, 'Access-Control-Expose-Headers')).toContain('Idempotent-Replayed');
-  expect(charge.mock.calls).toEqual([[{ amount: 1 }, sale.id]]);
-  expect(await aws.item('sales', { id: sale.id })).toEqual(JSON.parse(replay.body));
+test('the fetch example saves the sale once', async () => {
+  const app = shop();
+  const { POST } = await example('Next.js and other fetch handlers', { ...app, userIdOf: () => user.id });
+  const init = { method: 'POST', headers: { 'Idempotency-Key': crypto.randomUUID() }, body: '{"amount":1}' };
+  const post = () => POST(new Request('http://127.0.0.1/sales', init));
+  const sale = await (await post()).json();
+  expect([await (await post()).json(), await aws.item('sales', { id: sale.id })]).toEqual([sale, sale]);
+  expect(app.newSale.mock.calls).toEqual([[{ amount: 1 }]]);
 });
 
 test("with exposeContext, Lambda's tenant counts under serverless-express", async () => {

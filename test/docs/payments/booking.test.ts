@@ -5,7 +5,14 @@ import { createTable } from '../../../sample/local/stores.ts';
 import { useAws } from '../../support/aws.ts';
 import { gist, useLog } from '../../support/harness.ts';
 import { blockOf, load } from '../recipes/recipe.ts';
-import { BAD_API_KEY, NO_SEARCH, RATE_LIMITED, startStripe, UNAVAILABLE } from './stripe-mock.ts';
+import {
+  BAD_API_KEY,
+  BAD_PARAMETER,
+  NO_SEARCH,
+  RATE_LIMITED,
+  startStripe,
+  UNAVAILABLE,
+} from './stripe-mock.ts';
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
@@ -85,6 +92,14 @@ async function loadBooking(app, store) {
 }
 
 const request = (body) => testEvent({ key: crypto.randomUUID(), body: { card: 'pm_card', ...body } });
+
+test.each([
+  ['undo', undefined],
+  ['jobs', '`run`: wait for the result'],
+])('the lines that %s.md shows are those of the booking', (page, heading) => {
+  const unindented = (code) => code.replace(/^ +/gm, '');
+  expect(unindented(blockOf('payments', 'The booking'))).toContain(unindented(blockOf(page, heading)));
+});
 
 describe('on DynamoDB', () => {
   const aws = useAws();
@@ -184,6 +199,34 @@ describe('as time passes', () => {
     expect([await pass(5), await pass(2), await pass(23)]).toEqual([0, 1, 1]);
     mendStripe();
     await expectEnd(BOOKED, '201');
+  });
+
+  test('a 400 that Stripe sends before it looks the key up does not refuse a charge in doubt', async () => {
+    await chargeAndLoseResponse();
+    fail('before', BAD_PARAMETER, 'charge');
+    expect([await send(), await send()]).toEqual(['OutcomeUnknown', 'OutcomeUnknown']);
+    await expectEnd(BOOKED, '201');
+  });
+
+  test('a 400 that Stripe replays refuses a charge in doubt', async () => {
+    event = request({ card: 'pm_unknown' });
+    await chargeAndLoseResponse();
+    await expectEnd(UNDONE, '402');
+  });
+
+  test('a charge whose every reply is lost is booked, and is not refunded', async () => {
+    fail('after', UNAVAILABLE, 'charge');
+    await send();
+    await pass(7);
+    await expectEnd(BOOKED, '201');
+  });
+
+  test('a room whose every reply is lost is released on the last try', async () => {
+    const { hold } = world.app.hotel;
+    world.app.hotel.hold = (...given) => hold(...given).then(() => Promise.reject(new Error('reply lost')));
+    await send();
+    await pass(6);
+    await expectEnd(UNDONE, '402');
   });
 
   test('a charge on the last try, which the search cannot show yet, is not rolled back', async () => {

@@ -10,6 +10,7 @@ const invalid = (code) => failure(400, 'invalid_request_error', code);
 export const UNAVAILABLE = failure(503, 'api_error');
 export const RATE_LIMITED = failure(429, 'invalid_request_error', 'rate_limit');
 export const BAD_API_KEY = failure(401, 'invalid_request_error');
+export const BAD_PARAMETER = invalid('parameter_unknown');
 export const NO_SEARCH = invalid();
 
 /**
@@ -63,7 +64,9 @@ export async function startStripe() {
   function write(kind, key, body) {
     const first = saved.get(key);
     if (first && Date.now() - first.atMs < KEY_LIFE_MS)
-      return first.body === body ? first.response : failure(400, 'idempotency_error');
+      return first.body === body
+        ? [...first.response, { 'Idempotent-Replayed': 'true' }]
+        : failure(400, 'idempotency_error');
     const delayMs = mock.crashes[kind];
     delete mock.crashes[kind];
     const made = { charge, refund }[kind](new URLSearchParams(body), Date.now() + (delayMs ?? 0));
@@ -88,8 +91,8 @@ export async function startStripe() {
   }
 
   const server = createServer(async (request, response) => {
-    const [status, body] = await respond(request);
-    response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(body));
+    const [status, body, headers] = await respond(request);
+    response.writeHead(status, { 'Content-Type': 'application/json', ...headers }).end(JSON.stringify(body));
   });
   Object.assign(mock, await listen(server));
   const { hostname: host, port } = new URL(mock.url);

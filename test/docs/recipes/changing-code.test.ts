@@ -14,22 +14,32 @@ function deployments(app) {
 }
 const FAIL = "throw new Error('down');";
 
-test('an operation that has charged resumes through an added step', async () => {
-  const [check, charge] = [jest.fn(), jest.fn()];
-  const attempt = deployments({ order: {}, fraud: { check }, payments: { charge }, refund: jest.fn() });
+test('an operation that holds a room resumes through an added step', async () => {
+  const [log, hold] = [jest.fn(), jest.fn()];
+  const attempt = deployments({ trip: {}, audit: { log }, hotel: { hold }, releaseRoom: jest.fn() });
   const code = blockOf('changing-code', 'Add a step');
   await expect(attempt('old', code.replace(/.*\/\/ new\n/, '') + FAIL)).rejects.toThrow('down');
   await attempt('old', code);
-  expect([check.mock.calls.length, charge.mock.calls.length]).toEqual([1, 1]);
+  expect([log.mock.calls.length, hold.mock.calls.length]).toEqual([1, 1]);
+});
+
+test('an added check refuses a new order, and lets one that is already charged finish', async () => {
+  const charge = jest.fn();
+  const attempt = deployments({ event: {}, newOrder: () => ({}), fraud: { isSuspect: () => true }, charge });
+  const charging = "await step('charge', charge, { undo() {} });";
+  await expect(attempt('old', `await step('order', newOrder); ${charging} ${FAIL}`)).rejects.toThrow('down');
+  const code = `${blockOf('changing-code', 'Add a check that can refuse')} ${charging} return 'sold';`;
+  expect([await attempt('old', code), await attempt('new', code)]).toEqual(['sold', { statusCode: 422 }]);
+  expect(charge).toHaveBeenCalledTimes(1);
 });
 
 test('a dropped step is still undone for an old operation, and is not run for a new one', async () => {
-  const [hold, cancelRoom] = [jest.fn(), jest.fn()];
-  const attempt = deployments({ event: {}, newTrip: () => ({}), hotel: { hold }, cancelRoom });
+  const [hold, releaseRoom] = [jest.fn(), jest.fn()];
+  const attempt = deployments({ event: {}, newTrip: () => ({}), hotel: { hold }, releaseRoom });
   const code = blockOf('changing-code', 'Drop a step');
   await expect(attempt('old', code.replace('withoutRoom: true', '') + FAIL)).rejects.toThrow('down');
   for (const id of ['old', 'new']) await attempt(id, `${code}await rollback();`);
-  expect([hold.mock.calls.length, cancelRoom.mock.calls.length]).toEqual([1, 1]);
+  expect([hold.mock.calls.length, releaseRoom.mock.calls.length]).toEqual([1, 1]);
 });
 
 test('a step that is moved ahead of one with an undo runs once, if it is marked as added', async () => {

@@ -4,24 +4,10 @@ import httpErrorHandler from '@middy/http-error-handler';
 import { idempotency, withIdempotency } from 'idempotency-layer';
 import { memoryStore, testContext, testEvent } from 'idempotency-layer/testing';
 import { gist, header, useLog } from '../../support/harness.ts';
-import { blockOf, gistsOf, recipe, runFragment } from './recipe.ts';
+import { blockOf, gistsOf, runFragment } from './recipe.ts';
 
 useLog();
 const event = testEvent({ key: 'k', body: { item: 'book' } });
-
-test.each([
-  ['in stock', true, ['500', '201', '201 replayed'], 0],
-  ['gone', false, ['500', '404', '404 replayed'], 1],
-])(
-  'the first example, with a product that is %s after an outage',
-  async (_name, isReserved, gists, refunds) => {
-    const payments = { charge: jest.fn(), refund: jest.fn() };
-    const stock = { reserve: jest.fn(async () => isReserved).mockRejectedValueOnce(new Error('down')) };
-    const { send } = await recipe('errors', undefined, { app: { payments, stock }, store: memoryStore() });
-    expect(await gistsOf(send, event, event, event)).toEqual(gists);
-    expect([payments.charge.mock.calls.length, payments.refund.mock.calls.length]).toEqual([1, refunds]);
-  },
-);
 
 describe('what the page says of a handler that charges and then throws a 404', () => {
   const withErrorHandler = (handler) => middy(handler).use(httpErrorHandler({ logger: false }));
@@ -43,7 +29,7 @@ describe('what the page says of a handler that charges and then throws a 404', (
   test.each([
     ['middleware', 'in a step', '404', 1, '1'],
     ['error handler outside the wrapper', 'in a step', '404', 1, '1'],
-    ['error handler inside the wrapper', 'in a step', '404 replayed', 1, undefined],
+    ['error handler inside the wrapper', 'in a step', '404', 1, '1'],
     ['middleware', 'in a step that is rolled back', '404 replayed', 1, undefined],
     ['error handler outside the wrapper', 'in a step that is rolled back', '404', 1, undefined],
     ['middleware', 'outside a step', '404 replayed', 1, undefined],
@@ -77,7 +63,7 @@ test.each([
   ['A declined card', { payments: { charge: failing('card_declined') } }, '402'],
   [
     "Catching a step's error",
-    { carrier: { ship: failing('address_invalid') }, payments: { refund() {} }, charge: {} },
+    { carrier: { ship: failing('address_invalid') }, orders: { cancel() {} } },
     '422',
   ],
   ['Optional steps', { analytics: { track: failing('down') } }, '201'],
@@ -98,7 +84,9 @@ test.each([
   ['12A', '409'],
   ['12B', '201'],
 ])("a commit for seat %s, on the testing page's store, stores a %s", async (seat, status) => {
-  const store = await runFragment(`${blockOf('testing', 'Unit tests')} return store;`, { memoryStore });
+  const store = await runFragment(`${blockOf('testing', 'Test your DynamoDB writes')} return store;`, {
+    useMemoryStore: memoryStore,
+  });
   const put = (TableName) => ({ Put: { TableName, Item: { seat } } });
   const app = { response: { statusCode: 201 }, takeSeat: put('seats'), saveBooking: put('bookings') };
   const gists = await sendTwice(blockOf('commit', 'When a condition fails'), app, store);

@@ -4,7 +4,15 @@ import { jest } from '@jest/globals';
 import { makeIdempotent } from 'idempotency-layer/powertools';
 import { crashTest, memoryStore, testContext } from 'idempotency-layer/testing';
 import { gate, skipSeconds } from '../../support/harness.ts';
-import { itemsIn, keyedProvider, loseNextReply, recipe, searchableProvider } from './recipe.ts';
+import {
+  blockOf,
+  itemsIn,
+  keyedProvider,
+  loadRecipe,
+  loseNextReply,
+  recipe,
+  searchableProvider,
+} from './recipe.ts';
 
 afterEach(() => jest.restoreAllMocks());
 
@@ -22,13 +30,19 @@ const batch = (...ids) => ({ Records: ids.map((id) => message(id)) });
 const failed = (...ids) => ({ batchItemFailures: ids.map((itemIdentifier) => ({ itemIdentifier })) });
 const idsOf = ({ made }) => made.map(({ input }) => input.id);
 
+const STANDARD = blockOf('queues', 'A standard queue');
+/** The FIFO recipe is the standard one with another processor. */
+const CODE = {
+  'A standard queue': STANDARD,
+  'A FIFO queue':
+    STANDARD.split('const processor')[0].replace('BatchProcessor', 'SqsFifoPartialProcessorAsync') +
+    blockOf('queues', 'A FIFO queue'),
+};
+
 async function queue(heading, store = memoryStore()) {
   const provider = keyedProvider();
-  const app = {
-    payments: { charge: provider.call, findByKey: provider.find },
-    ledger: { post: provider.call },
-  };
-  return { provider, ...(await recipe('queues', heading, { app, store })) };
+  const app = { payments: { charge: provider.call, findByKey: provider.find } };
+  return { provider, ...(await loadRecipe(CODE[heading], { app, store })) };
 }
 
 /** Sends `event`, whose first call to the provider never returns. */
@@ -61,8 +75,7 @@ describe.each(['A standard queue', 'A FIFO queue'])('%s', (heading) => {
     loseNextReply(provider);
     expect(await send(batch('a1', 'b1'))).toEqual(failed('a1'));
     skipSeconds(3 * DAY);
-    // The FIFO recipe's ledger never forgets a key.
-    if (heading === 'A standard queue') provider.forgetKeys();
+    provider.forgetKeys();
     expect(await send({ Records: [message('a1', 'redriven')] })).toEqual(failed());
     expect(idsOf(provider)).toEqual(['a1', 'b1']);
   });
@@ -116,7 +129,7 @@ test('a FIFO group is applied once and in order, wherever the function dies', as
       verify: () => expect(idsOf(provider)).toEqual(['a1', 'a2']),
     };
   });
-  expect(points).toContain('before step "entry" was saved');
+  expect(points).toContain('before step "charge" was saved');
 });
 
 test("a FIFO group's second message waits when its first has failed, and other groups go on", async () => {

@@ -14,7 +14,7 @@ afterAll(() => rmSync(directory, { recursive: true }));
 /** The first block in `language` under a heading of a page in docs/. Without a heading, the page's first. */
 export function blockOf(page, heading, language = 'js') {
   const text = readFileSync(new URL(`../../../docs/${page}.md`, import.meta.url), 'utf8');
-  const [section] = heading ? text.split(`\n## ${heading}\n`)[1].split('\n## ') : [text];
+  const [section] = heading ? text.split(`## ${heading}\n`)[1].split('\n## ') : [text];
   return section.split(`\`\`\`${language}\n`)[1].split('```')[0];
 }
 

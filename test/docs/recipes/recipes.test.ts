@@ -1,13 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { jest } from '@jest/globals';
-import { withIdempotency } from 'idempotency-layer';
+import middy from '@middy/core';
+import { idempotency, withIdempotency } from 'idempotency-layer';
 import { testEvent } from 'idempotency-layer/testing';
 import { useAws } from '../../support/aws.ts';
 import { httpApiEvent, lambdaContext, restEvent } from '../../support/events.ts';
 import { gist, header, skipSeconds } from '../../support/harness.ts';
-import { gistsOf, recipe } from './recipe.ts';
+import { blockOf, gistsOf, recipe, runFragment } from './recipe.ts';
 
-useAws();
+const aws = useAws();
 afterEach(() => jest.restoreAllMocks());
 
 const creating = () => jest.fn(async () => ({ statusCode: 201, body: randomUUID() }));
@@ -18,8 +19,9 @@ test.each([
   ['a colleague', { principalId: 'other' }, '409 conflict'],
   ['another tenant', { tenantId: 'other' }, '201'],
 ])("a Lambda authorizer's tenant: a repeat from %s", async (_name, change, expected) => {
-  const app = { createSale: creating() };
-  const { send } = await recipe('callers', 'Behind a Lambda authorizer', { app });
+  const code = `return ${blockOf('callers', 'Behind a Lambda authorizer')}`;
+  const handler = middy(creating()).use(await runFragment(code, { idempotency }));
+  const send = (event) => handler(event, lambdaContext());
   const key = randomUUID();
   const first = { tenantId: 't', principalId: 'p', iat: 1, exp: 2 };
   const from = (authorizer) => restEvent({ key, context: { authorizer } });
@@ -109,4 +111,16 @@ test('the wrapper replays', async () => {
   const { send } = await recipe('middy', 'The wrapper', { app: { createSale: creating() } });
   const event = restEvent();
   expect(await gistsOf(send, event, event)).toEqual(['201', '201 replayed']);
+});
+
+test('secrets from Secrets Manager keep a response out of the table, and it still replays', async () => {
+  const getSecret = jest.fn(async () => [randomUUID()]);
+  const modules = { '@aws-lambda-powertools/parameters/secrets': { getSecret } };
+  const createSale = async () => ({ statusCode: 201, body: 'A sale for Ann' });
+  const { send } = await recipe('data', 'Encrypt it', { app: { createSale }, modules });
+  const event = restEvent();
+  expect(await gistsOf(send, event, event)).toEqual(['201', '201 replayed']);
+  const stored = await aws.record(aws.dynamodb.calls[0].input.Item.id.S);
+  expect(Buffer.from(stored.idemData).toString()).not.toContain('Ann');
+  expect(getSecret).toHaveBeenCalledTimes(1);
 });
