@@ -27,7 +27,7 @@ export function canonicalForm(input: Buffer): Buffer | undefined {
   const CLOSE_BRACKET = 0x5d;
   const meanings = MEANINGS;
   const { length } = input;
-  const room = roomFor(input);
+  const room = roomFor(length);
   const { output, starts, nameEnds } = room;
   let fields = 0;
   let written = 0;

@@ -12,6 +12,11 @@ export interface Cursor {
   members: number;
 }
 
+export function cursorOver(input: Buffer, room: Room): Cursor {
+  const inputWords = new DataView(input.buffer, input.byteOffset, input.length);
+  return { input, inputWords, read: 0, room, output: room.output, written: 0, members: 0 };
+}
+
 export const END = -1;
 
 const QUOTE = 0x22;
@@ -31,7 +36,7 @@ const asciiSpellings: string[] = [];
 const IS_ESCAPE = new Uint8Array(256);
 for (const letter of Buffer.from('"\\/bfnrt')) IS_ESCAPE[letter] = 1;
 
-function writeAscii(cursor: Cursor, text: string): void {
+export function writeAscii(cursor: Cursor, text: string): void {
   for (let at = 0; at < text.length; at += 1) cursor.output[cursor.written++] = text.charCodeAt(at);
 }
 
@@ -94,13 +99,17 @@ function copyEscape(cursor: Cursor): boolean {
     asciiSpellings[code] ??= JSON.stringify(String.fromCharCode(code)).slice(1, -1);
     writeAscii(cursor, asciiSpellings[code] as string);
   } else if (code >= 0xd800 && code < 0xe000) writeAscii(cursor, `\\u${code.toString(16)}`);
-  else {
-    // UTF-8 by hand: a call to `Buffer.write` for each character would be most of the time taken.
-    let more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    output[cursor.written++] = (0xff80 >> more) | (code >> (6 * more));
-    while (more-- > 0) output[cursor.written++] = 0x80 | ((code >> (6 * more)) & 0x3f);
-  }
+  else cursor.written = writeUtf8(output, cursor.written, code);
   return true;
+}
+
+/** Returns where a character past ASCII ends. A call to `Buffer.write` for each would be most of the time taken. */
+export function writeUtf8(output: Buffer, start: number, code: number): number {
+  let at = start;
+  let more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  output[at++] = (0xff80 >> more) | (code >> (6 * more));
+  while (more-- > 0) output[at++] = 0x80 | ((code >> (6 * more)) & 0x3f);
+  return at;
 }
 
 const unitAt = (input: Buffer, at: number): number => (hexAt(input, at) << 8) | hexAt(input, at + 2);

@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
-import { type Cursor, copyLiteral, copyNumber, copyString, END } from './json-tokens.ts';
+import { type Cursor, copyLiteral, copyNumber, copyString, cursorOver, END } from './json-tokens.ts';
 import { roomFor, sortMembers } from './members.ts';
 
 /** Sorting moves a value once for each object around it, so the depth bounds the work for each byte. */
-const MAX_JSON_DEPTH = 128;
+export const MAX_JSON_DEPTH = 128;
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
@@ -22,12 +22,10 @@ const CLOSE_OBJECT = 0x7d;
 export function canonicalJson(input: Buffer): Buffer | undefined {
   if (!isUtf8(input)) return undefined;
   const afterByteOrderMark = input[0] === 0xef && input[1] === 0xbb && input[2] === 0xbf ? 3 : 0;
-  const room = roomFor(input);
-  const { output } = room;
-  const inputWords = new DataView(input.buffer, input.byteOffset, input.length);
-  const cursor = { input, inputWords, read: afterByteOrderMark, room, output, written: 0, members: 0 };
+  const cursor = cursorOver(input, roomFor(input.length));
+  cursor.read = afterByteOrderMark;
   const valid = copyValue(cursor, 0) && peek(cursor) === END;
-  return valid ? output.subarray(0, cursor.written) : undefined;
+  return valid ? cursor.output.subarray(0, cursor.written) : undefined;
 }
 
 /** The next byte that is not white space. */

@@ -12,20 +12,29 @@ const counts = new Int32Array(1 << MOST_COUNTED_BITS);
 export type Room = ReturnType<typeof newRoom>;
 
 /** Sized for the worst case, since a page takes no memory until it is written. */
-function newRoom(inputBytes: number) {
+function newRoom(capacity: number) {
   // Only numbers grow, and by less than double: `1.1` becomes `11e-1`. Sorting takes as much again.
-  const output = Buffer.allocUnsafeSlow(inputBytes * 4);
+  const output = Buffer.allocUnsafeSlow(capacity * 4);
   const words = new DataView(output.buffer);
-  const list = (): Int32Array => new Int32Array(inputBytes / 2);
-  return { output, words, starts: list(), nameEnds: list(), order: list(), keys: list(), dealt: list() };
+  const list = (): Int32Array => new Int32Array(capacity / 2);
+  return {
+    capacity,
+    output,
+    words,
+    starts: list(),
+    nameEnds: list(),
+    order: list(),
+    keys: list(),
+    dealt: list(),
+  };
 }
 
 /** Kept, because allocating several times a body's size for each request forces full garbage collections. */
 let kept: Room | undefined;
 
-export function roomFor(input: Buffer): Room {
-  const size = input.length + 64;
-  if (!kept || size * 4 > kept.output.length) kept = newRoom(2 ** Math.ceil(Math.log2(size)));
+export function roomFor(inputBytes: number): Room {
+  const size = inputBytes + 64;
+  if (!kept || size > kept.capacity) kept = newRoom(2 ** Math.ceil(Math.log2(size)));
   return kept;
 }
 

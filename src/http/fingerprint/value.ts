@@ -2,11 +2,16 @@ import { bytesOf } from '../../core/base/bytes.ts';
 import { IdempotencyError } from '../../core/base/error.ts';
 import { isOpaque } from '../../core/base/json.ts';
 import { canonicalJson } from './json.ts';
+import { canonicalPlainValue } from './plain-value.ts';
 
 const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
 
 /** Canonical JSON for a value that something else has already parsed. */
 export function canonicalValue(value: unknown): Buffer {
+  return canonicalPlainValue(value) ?? throughText(value);
+}
+
+function throughText(value: unknown): Buffer {
   let text: string;
   try {
     text = JSON.stringify(value, losingNothing);
