@@ -1,8 +1,10 @@
 import { readEntry, writeEntry } from './entry.ts';
+import { digestsOf } from './headers.ts';
 import { comparable, KEY_LIFE_MS, newKey, TYPE_HEADER, whyUnsendable } from './operation.ts';
 import { checkedOptions, demand, type IdempotentFetchOptions, type ResumeFetchOptions } from './options.ts';
 import { readBody, readRequest } from './request.ts';
 import { settlerOf } from './settle.ts';
+import { awaitTurn } from './tabs.ts';
 import { countdown, withTimeout } from './time.ts';
 
 /**
@@ -23,11 +25,21 @@ export async function idempotentFetch(
 
   const { request, settings, key } = readRequest(input, init, options.key);
   const { method, url, headers } = request;
-  const body = await withTimeout(Math.min(deadline(), KEY_LIFE_MS), settings.signal, async () =>
-    typeof init.body === 'string' ? init.body : readBody(request, Boolean(storage)),
-  );
+  const body = await withTimeout(Math.min(deadline(), KEY_LIFE_MS), settings.signal, async (signal) => {
+    const content = typeof init.body === 'string' ? init.body : await readBody(request, Boolean(storage));
+    if (storage) await awaitTurn(storage, name, signal);
+    return content;
+  });
   const type = headers.get(TYPE_HEADER) ?? '';
-  const asked = { key: key ?? newKey(), time: Date.now(), method, url, type, body };
+  const asked = {
+    key: key ?? newKey(),
+    time: Date.now(),
+    method,
+    url,
+    type,
+    headers: digestsOf(headers),
+    body,
+  };
   const saved = storage && readEntry(storage, name);
   const [settle, unknown] = settlerOf(saved ?? asked, checked);
   if (!saved) {
@@ -42,7 +54,7 @@ export async function idempotentFetch(
 
 /**
  * Sends the request that `idempotentFetch` left in `storage`, with the same key, until it has a final response.
- * Resolves to `undefined` if no request is saved. Credentials are never saved, so pass them again in `init`.
+ * Resolves to `undefined` if no request is saved. Headers are never saved, so pass them again in `init`.
  *
  * @example
  * const response = await resumeFetch({ headers }, { storage: localStorage, name: `pay:${user.id}` });

@@ -1,3 +1,4 @@
+import type { HeaderDigests } from './headers.ts';
 import type { OutcomeUnknownReason } from './outcome-unknown.ts';
 
 /** What every try sends unchanged, and all that is saved. */
@@ -9,6 +10,8 @@ export interface Operation {
   readonly url: string;
   /** The `Content-Type`, or empty. */
   readonly type: string;
+  /** An entry that 0.4.0 saved has none. */
+  readonly headers?: HeaderDigests | undefined;
   /** Empty text if there is none. */
   readonly body: string | ArrayBuffer;
 }

@@ -1,4 +1,4 @@
-import { readAnswer, retryAfterMs } from './answer.ts';
+import { type Meaning, retryAfterMs } from './answer.ts';
 import type { Unsettled } from './outcome-unknown.ts';
 import { sleep, withTimeout } from './time.ts';
 
@@ -9,7 +9,7 @@ const UPLOAD_BYTES_PER_MS = 16;
 
 /** `isKeyAlone` says that nothing but these tries can have sent the key. */
 export async function tryUntilFinal(
-  send: (signal: AbortSignal) => Promise<Response>,
+  send: (signal: AbortSignal) => Promise<[Response, Meaning]>,
   bodyBytes: number,
   timeLeftMs: () => number,
   isKeyAlone: () => boolean | undefined,
@@ -17,23 +17,21 @@ export async function tryUntilFinal(
 ): Promise<Response | Unsettled> {
   let response: Response | undefined;
   let cause: unknown;
-  let wasRefused = false;
+  let hasAskedAgain = false;
   let tryMs = RESPONSE_WAIT_MS + bodyBytes / UPLOAD_BYTES_PER_MS;
 
   for (let count = 0; !signal?.aborted && timeLeftMs() > 0; count += 1) {
     const halfBackoffMs = Math.min(500 * 2 ** count, 5000);
     let waitMs = halfBackoffMs;
     try {
-      const [answer, meaning] = await withTimeout(Math.min(tryMs, timeLeftMs()), signal, async (trySignal) =>
-        readAnswer(await send(trySignal)),
-      );
+      const [answer, meaning] = await withTimeout(Math.min(tryMs, timeLeftMs()), signal, send);
       response = answer;
       if (meaning === 'final') return response;
-      if (meaning === 'refused' && !wasRefused) {
+      if ((meaning === 'refused' || (meaning === 'redirect' && response.redirected)) && !hasAskedAgain) {
         // After a redirect that was followed, the refusal is another URL's, and the first may have run.
         if (count === 0 && !response.redirected && isKeyAlone()) return response;
-        // If this refusal was stored, the next try gets it as a replay, which is final.
-        wasRefused = true;
+        // If this response was stored, the next try gets it as a replay, which is final.
+        hasAskedAgain = true;
         continue;
       }
       if (meaning !== 'passing') return { reason: meaning, response };
@@ -43,7 +41,7 @@ export async function tryUntilFinal(
       // A transfer that was only slow would be cut off at the same point on every try.
       if (Object(error).name === 'AbortError') tryMs *= 2;
     }
-    wasRefused = false;
+    hasAskedAgain = false;
     waitMs += Math.random() * halfBackoffMs;
     if (waitMs >= timeLeftMs()) break;
     await sleep(waitMs, signal);

@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { setTimeout } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
 import { listen } from '../../sample/local/http.ts';
 import { failing } from '../support/fault-proxy.ts';
@@ -64,9 +65,9 @@ beforeEach(async () => {
 });
 afterEach(() => Promise.all([shop.close(), profile.close()]));
 
-async function openTab() {
+async function openTab(host = HOST) {
   const tab = await profile.newPage();
-  await tab.goto(site.url.replace('127.0.0.1', HOST));
+  await tab.goto(site.url.replace('127.0.0.1', host));
   return tab;
 }
 
@@ -131,6 +132,40 @@ test.each([
   await tab.click('#pay');
   expect([await shown(tab), shop.posts().length]).toEqual([[PAID], 2]);
   await expectOneCharge(tab);
+});
+
+describe('on a secure page', () => {
+  /** The tab spins until `time`, so that it hears of no other tab's write before it reads the storage. */
+  const payAt = (tab, time) =>
+    tab.evaluate(`import('/checkout.js').then(({ pay }) => {
+      while (Date.now() < ${time});
+      return pay({ amount: 5 });
+    })`);
+
+  test('two tabs that pay in the same instant send one key', async () => {
+    const tabs = [await openTab('127.0.0.1'), await openTab('127.0.0.1')];
+    for (const tab of tabs)
+      expect(await tab.evaluate('[isSecureContext, localStorage.length]')).toEqual([true, 0]);
+    for (let round = 1; round <= 5; round += 1) {
+      const [held, time, earlier] = [shop.hold(), Date.now() + 200, shop.posts().length];
+      const paying = Promise.all(tabs.map((tab) => payAt(tab, time)));
+      const resume = await held;
+      while (shop.posts().length < earlier + 2) await setTimeout(10);
+      expect(new Set(shop.posts().map(({ headers }) => headers['idempotency-key'])).size).toBe(round);
+      resume();
+      await paying;
+      expect(shop.charges).toHaveLength(round);
+    }
+  });
+
+  test('two calls at once are one payment, and a call straight after them is another', async () => {
+    const tab = await openTab('127.0.0.1');
+    await tab.evaluate(`import('/checkout.js').then(async ({ pay }) => {
+      await Promise.all([pay({ amount: 5 }), pay({ amount: 5 })]);
+      await pay({ amount: 5 });
+    })`);
+    expect(await shown(tab, 3)).toEqual([PAID, PAID, '201 {"id":2}']);
+  });
 });
 
 describe('while a request is running', () => {

@@ -42,7 +42,7 @@ test('the request is saved before the first try, without its other headers, and 
   const response = await call(saving, { ...POST, headers: { ...POST.headers, Authorization: 'secret' } });
 
   const request = { method: 'POST', url: URL, type: 'application/json', body: POST.body };
-  expect(saved).toEqual({ key: tries[0].key, time: Date.now(), ...request, alone: true });
+  expect(saved).toEqual({ key: tries[0].key, time: Date.now(), ...request, headers: {}, alone: true });
   expect([response.status, tries.length, storage.items.size]).toEqual([401, 1, 0]);
   await call(saving);
   expect(tries[1].key).not.toBe(tries[0].key);
