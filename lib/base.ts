@@ -130,6 +130,16 @@ export abstract class IdempotencyBase extends Construct {
     return this.metric('CompletionFailed', options);
   }
 
+  /** Requests to a protected method that had no key, refused or not. Once there are none, `required` is safe. */
+  metricKeyMissing(options?: IdempotencyMetricOptions): Metric {
+    return this.metric('KeyMissing', options);
+  }
+
+  /** Requests whose handler answered only because the mode is `observe` or `off`. */
+  metricUnprotected(options?: IdempotencyMetricOptions): Metric {
+    return this.metric('Unprotected', options);
+  }
+
   /** Milliseconds that a request spent in the store. */
   metricStoreLatency(options?: IdempotencyMetricOptions): Metric {
     return this.metric('StoreLatency', options);

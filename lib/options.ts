@@ -3,6 +3,7 @@ import type { IAlarmAction, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction, ILayerVersion } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { oneOf } from '../src/core/base/rules.ts';
+import { MODES, type Mode } from '../src/http/mode.ts';
 
 /** The options that `attach`, `attachFinisher`, `grant` and `grantFinisher` have in common. */
 export interface AttachOptions {
@@ -21,7 +22,7 @@ export interface GrantOptions extends AttachOptions {
    * Sets `IDEMPOTENCY_MODE`, for the routes that have no `mode` option of their own.
    * @default the variable is not set, so routes enforce
    */
-  readonly mode?: 'enforce' | 'observe' | 'off' | undefined;
+  readonly mode?: Mode | undefined;
 }
 
 export interface AttachFinisherOptions extends AttachOptions {
@@ -55,7 +56,7 @@ export interface AlarmOptions extends Pick<IdempotencyMetricOptions, 'namespace'
 
 export type Method = 'attach' | 'attachFinisher' | 'grant' | 'grantFinisher';
 
-const isMode = oneOf('enforce', 'observe', 'off');
+const isMode = oneOf(...MODES);
 
 /** An option that a method ignored would leave its user believing in a setting that is not there. */
 export function checkOptionsOf(scope: Construct, method: Method, options: AttachWithFinisherOptions): void {

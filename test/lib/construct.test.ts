@@ -242,6 +242,8 @@ describe('monitoring', () => {
     ['Replayed', 'Sum'],
     ['StoreUnavailable', 'Sum'],
     ['CompletionFailed', 'Sum'],
+    ['KeyMissing', 'Sum'],
+    ['Unprotected', 'Sum'],
     ['StoreLatency', 'p99'],
   ])('metric%s is a %s, unless told otherwise', (metricName, statistic) => {
     const idempotency = Idempotency.fromName(newStack(), 'Shared', 'payments');

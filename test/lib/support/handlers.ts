@@ -20,6 +20,7 @@ export const handler = middy()
 /** What the handlers import. */
 export const PACKAGES = [
   ...['@middy/core', '@aws-lambda-powertools/idempotency', 'hono', '@hono/aws-lambda'],
+  '@aws-lambda-powertools/event-handler',
   ...['express', '@codegenie/serverless-express', 'fastify', '@fastify/aws-lambda'],
   ...['@nestjs/common', '@nestjs/core', '@nestjs/platform-express', 'reflect-metadata', 'rxjs'],
 ];
@@ -52,6 +53,18 @@ export const handler = withIdempotency(async () => {
   const response = await idempotentFetch(process.env.PROVIDER_URL, { method: 'POST', body: '{}' });
   return { statusCode: response.status, body: await response.text() };
 }, { scope: () => 'ann' });`,
+
+  fetch: `
+import { Router } from '@aws-lambda-powertools/event-handler/http';
+import { withIdempotency } from 'idempotency-layer/fetch';
+${SALE}
+const create = withIdempotency(
+  async (_request, idempotency) => Response.json(await makeSale(idempotency), { status: 201 }),
+  { scope: () => 'ann' },
+);
+const app = new Router();
+app.post('/sales', (c) => create(c.req, c));
+export const handler = (event, context) => app.resolve(event, context);`,
 
   hono: `
 import { handle } from '@hono/aws-lambda';
