@@ -48,6 +48,18 @@ test('a second try passes the hung connections, whether its first has one or is 
   for (const call of calls.reverse()) call.abort();
 });
 
+test('a first try that is still waiting when the second comes is never sent', async () => {
+  await hangAll();
+  const call = new AbortController();
+  const first = send('/first', call);
+  await send('/second', call);
+  for (const response of held) response.end();
+  await send('/');
+  call.abort(new Error('The call has ended'));
+  await expect(first).rejects.toThrow('The call has ended');
+  expect(paths).not.toContain('/first');
+});
+
 test('a request that is aborted while it waits fails at once, and is never sent', async () => {
   await hangAll();
   const call = new AbortController();

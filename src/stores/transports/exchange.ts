@@ -1,4 +1,4 @@
-import type { Agent, IncomingMessage, OutgoingHttpHeaders, request } from 'node:http';
+import type { Agent, ClientRequest, IncomingMessage, OutgoingHttpHeaders, request } from 'node:http';
 import { isIP } from 'node:net';
 
 export interface WireRequest {
@@ -20,8 +20,8 @@ interface Channel {
   readonly agent: Agent;
   /** For a try that joins an unanswered one. In the same pool it would wait behind the sockets that have hung. */
   readonly reserve: Agent;
-  /** The calls that have a request with `agent`. All tries of one call have the same signal. */
-  readonly unanswered: Set<AbortSignal>;
+  /** The requests with `agent`, by their signal, which is the same for all tries of one call. */
+  readonly unanswered: Map<AbortSignal, ClientRequest>;
   readonly host: string;
   readonly port: string;
 }
@@ -57,7 +57,7 @@ function newChannel({ origin, protocol, hostname, port }: URL): Channel {
     http,
     agent: newAgent(),
     reserve: newAgent(),
-    unanswered: new Set<AbortSignal>(),
+    unanswered: new Map(),
     host,
     port,
   };
@@ -78,6 +78,17 @@ function dropAllIdleSockets(): void {
   }
 }
 
+/**
+ * For a try that is still waiting for a socket when the next one comes. Sending both would double the load of a long
+ * queue, and the loser's abort would cost a connection. It fails only when its call ends, so that no third follows.
+ */
+function withdraw(waiting: ClientRequest): void {
+  waiting
+    .removeAllListeners('error')
+    .on('error', () => {})
+    .destroy();
+}
+
 /** One HTTP request and its whole reply. `signal` ends it at any point, in the reply's body too. */
 export function exchange(
   url: URL,
@@ -86,8 +97,9 @@ export function exchange(
 ): Promise<AwsReply> {
   const channel = channels.get(url.origin) ?? newChannel(url);
   const { http, unanswered, host, port } = channel;
-  const isSecondTry = unanswered.has(signal);
-  const agent = isSecondTry ? channel.reserve : channel.agent;
+  const firstTry = unanswered.get(signal);
+  if (firstTry && channel.agent.requests[POOL]?.includes(firstTry)) withdraw(firstTry);
+  const agent = firstTry ? channel.reserve : channel.agent;
   dropIdleSockets(agent, MAX_IDLE_MS);
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
@@ -112,7 +124,7 @@ export function exchange(
     }
     function end(): void {
       signal.removeEventListener('abort', abort);
-      if (!isSecondTry) unanswered.delete(signal);
+      if (!firstTry) unanswered.delete(signal);
     }
     function fail(error: Error): void {
       end();
@@ -120,7 +132,7 @@ export function exchange(
       if (sent.reusedSocket) dropAllIdleSockets();
       reject(error);
     }
-    unanswered.add(signal);
+    if (!firstTry) unanswered.set(signal, sent);
     // Cheaper than the request's own `signal` option.
     signal.addEventListener('abort', abort);
     sent.on('error', fail).end(body);
