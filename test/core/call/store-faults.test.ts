@@ -203,7 +203,9 @@ describe.each(ON_AWS_WITH_APPS)('%s', (_name, protect) => {
     ['altered data', 'SET idemData = :value', Uint8Array.of(1, 2, 3), 'not kept or is gone'],
     ['no data', 'REMOVE idemData', undefined, 'not kept or is gone'],
     ['no TTL', 'REMOVE expiration', undefined, 'expiration is damaged'],
-  ])('a record with %s is refused clearly and kept', async (_damage, UpdateExpression, value, detail) => {
+    ['a newer format', 'SET idemFormat = :value', 99, 'key', STORE_DOWN],
+  ])('a record with %s is refused clearly and kept', async (...row) => {
+    const [, UpdateExpression, value, detail, answer = UNAVAILABLE] = row;
     const send = protect();
     const event = restEvent();
     await send(event);
@@ -220,7 +222,7 @@ describe.each(ON_AWS_WITH_APPS)('%s', (_name, protect) => {
     const damaged = await aws.record(id);
     skipSeconds(60);
     const response = await send(event);
-    expect([gist(response), send.runs]).toEqual([UNAVAILABLE, 1]);
+    expect([gist(response), send.runs]).toEqual([answer, 1]);
     expect(JSON.parse(response.body).detail).toContain(detail);
     expect(await aws.record(id)).toEqual(damaged);
   });
