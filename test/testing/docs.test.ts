@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { blocksOf } from '../docs/tutorials/follow.ts';
 
 const page = readFileSync('docs/testing.md', 'utf8');
-const [unitTest, code] = Array.from(page.matchAll(/```js\n\/\/ \S+\n(.*?)```/gs), ([, text]) => text);
+const [unitTest] = /\/\/ sales\.test\.mjs\n.*?(?=```)/s.exec(page);
+const [crashing] = /^test\(.*crashTest.*/m.exec(page);
 const name = 'example.test.mjs';
 // Inside the project, so that the built package is found by its name.
 mkdirSync('.local', { recursive: true });
@@ -17,23 +18,37 @@ function run(text) {
   return spawnSync(process.execPath, ['--no-warnings', '--test-reporter=tap', name], options);
 }
 
+/** The last version of a file that a tutorial has its reader save. */
+const fileOf = (tutorial, file) =>
+  blocksOf(tutorial).findLast(({ lead, language }) => language === 'js' && lead.includes(`\`${file}\``)).code;
+const save = (tutorial, file) => writeFileSync(join(cwd, file), fileOf(tutorial, file));
+const PASSED = { status: 0, stdout: expect.stringContaining('# pass 1'), stderr: '' };
+
 test("the unit test passes on the first tutorial's route", () => {
-  const route = blocksOf('protect-a-route').find(({ lead }) => lead.includes('`sales.mjs`'));
-  writeFileSync(join(cwd, 'sales.mjs'), route.code);
-  expect(run(unitTest)).toMatchObject({ status: 0, stdout: expect.stringContaining('# pass 1'), stderr: '' });
+  save('protect-a-route', 'sales.mjs');
+  expect(run(unitTest)).toMatchObject(PASSED);
 });
 
-test.each([
-  ['as pasted', code],
-  ["under Node's fake timers", code.replace('async () => {', 'async (t) => { t.mock.timers.enable();')],
-])('the test passes %s, and logs nothing', (_, text) => {
-  expect(run(text)).toMatchObject({ status: 0, stdout: expect.stringContaining('# pass 1'), stderr: '' });
-});
+describe("the crash test, on the second tutorial's scenario", () => {
+  const [scenario] = fileOf('survive-a-crash', 'crash.mjs').split('await crashTest');
+  const code = `import { test } from 'node:test';\n${scenario}${crashing}`;
+  beforeEach(() => {
+    for (const file of ['provider.mjs', 'checkout.mjs']) save('survive-a-crash', file);
+  });
 
-test('without the key, it says what the page says', () => {
-  const [, message] = /```text\n(.*)\n/.exec(page);
-  expect(run(code.replace('provider.charge(amount, key)', 'provider.charge(amount)'))).toMatchObject({
-    status: 1,
-    stdout: expect.stringContaining(message),
+  test.each([
+    ['as pasted', code],
+    [
+      "under Node's fake timers",
+      code.replace('() => crashTest', '(t) => t.mock.timers.enable() ?? crashTest'),
+    ],
+  ])('passes %s, and logs nothing', (_, text) => {
+    expect(run(text)).toMatchObject(PASSED);
+  });
+
+  test('fails without the step key', () => {
+    const keyless = fileOf('survive-a-crash', 'checkout.mjs').replace('idempotencyKey: key', '');
+    writeFileSync(join(cwd, 'checkout.mjs'), keyless);
+    expect(run(code)).toMatchObject({ status: 1, stdout: expect.stringContaining('charges: 2') });
   });
 });

@@ -36,7 +36,7 @@ function shop(code, store = memoryStore()) {
 }
 
 test('every example that charges is on a page whose tests crash it and lose its replies', () => {
-  const elsewhere = ['mutations', 'payments', 'queues', 'testing'];
+  const elsewhere = ['mutations', 'payments', 'queues'];
   const tutorials = ['tutorials/survive-a-crash', 'tutorials/undo-and-finish'];
   const fragments = FRAGMENTS.map(([page, heading]) => blockOf(page, heading));
   const untested = blocksWith(/step\('charge'|\.(charge|pay|refund)\(/).filter(

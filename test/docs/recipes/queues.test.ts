@@ -10,7 +10,7 @@ import {
   keyedProvider,
   loadRecipe,
   loseNextReply,
-  recipe,
+  runFragment,
   searchableProvider,
 } from './recipe.ts';
 
@@ -153,8 +153,16 @@ describe('An EventBridge event', () => {
 
   async function shipping(store = memoryStore()) {
     const carrier = searchableProvider('reference');
-    const app = { carrier: { book: carrier.call, findByReference: carrier.find } };
-    return { carrier, ...(await recipe('queues', 'An EventBridge event', { app, store })) };
+    const app = { book: carrier.call, findByReference: carrier.find };
+    const ship = ({ detail }, { step }) =>
+      runFragment(blockOf('steps', '`recover`: look before repeating'), {
+        step,
+        order: detail,
+        carrier: app,
+      });
+    const code = `import { once } from 'idempotency-layer'; import { ship } from './app.js';
+      ${blockOf('queues', 'An EventBridge event')}`;
+    return { carrier, ...(await loadRecipe(code, { app: { ship }, store })) };
   }
 
   test('one parcel is booked, wherever the function dies', async () => {

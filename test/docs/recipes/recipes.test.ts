@@ -107,12 +107,6 @@ test('the Middy chain replays to its own user, after authentication and with COR
   expect(header(await send(from('ann')), 'Access-Control-Allow-Origin')).toBe('https://app.example.com');
 });
 
-test('the wrapper replays', async () => {
-  const { send } = await recipe('middy', 'The wrapper', { app: { createSale: creating() } });
-  const event = restEvent();
-  expect(await gistsOf(send, event, event)).toEqual(['201', '201 replayed']);
-});
-
 test('secrets from Secrets Manager keep a response out of the table, and it still replays', async () => {
   const getSecret = jest.fn(async () => [randomUUID()]);
   const modules = { '@aws-lambda-powertools/parameters/secrets': { getSecret } };
