@@ -4,6 +4,7 @@ import type { HttpSettings } from '../../http/options.ts';
 import { type Next, protect } from '../../http/protect.ts';
 import type { HttpResponse, Reply } from '../../http/response.ts';
 import { handOver } from '../hand-over.ts';
+import { guardOf, refuseSecond } from './guard.ts';
 import { Recording } from './recording.ts';
 import { type AppRequest, type HeaderMap, requestOf } from './request.ts';
 import { type Outgoing, outgoingOf } from './response.ts';
@@ -40,9 +41,16 @@ export async function admit(
 ): Promise<Admitted | undefined> {
   let presetHeaders: HeaderMap = {};
   const committed = (given: unknown): Reply | Promise<Reply> => response.committed(given, presetHeaders);
+  const { method, native } = request;
+  const guard = method === undefined ? undefined : guardOf(native[0] as object, method, settings);
+  const misplaced = guard && guard.settings !== settings && (await refuseSecond(guard, settings));
+  // The size is what the rules ask for first.
+  const source = misplaced
+    ? { ...request.source, isBodyOver: () => Promise.reject(misplaced) }
+    : request.source;
   let within: Admitted['within'] = (rest) => rest();
   const protection = await handOver((next: Next) =>
-    protect(settings, requestOf({ ...request, committed }), (held) => {
+    protect(settings, requestOf({ ...request, source, committed }), (held) => {
       if (settings.tracer) within = AsyncLocalStorage.snapshot();
       return next(held);
     }),
@@ -68,6 +76,7 @@ export async function admit(
   }
   presetHeaders = response.headers();
   const recording = new Recording(protection, presetHeaders);
+  if (guard) guard.recording ??= recording;
   if (!response.isAnswered()) return { idempotency: protection.given[0].idempotency, recording, within };
   // A timer has answered while the key was being claimed, so no one waits for the handler.
   await recording.abandon();

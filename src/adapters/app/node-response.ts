@@ -11,6 +11,21 @@ import { shadow } from './shadow.ts';
 type Method = (...args: unknown[]) => unknown;
 type Methods = Record<'writeHead' | 'flushHeaders' | 'write' | 'end' | 'destroy' | 'emit', Method>;
 
+/** A head that is held back must act as one that has left, so that a route which sends twice stops there. */
+const AS_IF_SENT = {
+  headersSent: true,
+  setHeader: refuseHeaders,
+  appendHeader: refuseHeaders,
+  removeHeader: refuseHeaders,
+  // Sessions and older compression call this before each write, for as long as Node itself has no head.
+  _implicitHeader() {},
+};
+
+function refuseHeaders(): never {
+  const error = new Error('The headers cannot change, because the response has already been sent.');
+  throw Object.assign(error, { code: 'ERR_HTTP_HEADERS_SENT' });
+}
+
 /** Replaces the response's status and headers. */
 export function setHead(res: ServerResponse, { status, headers }: Head): void {
   res.statusCode = status;
@@ -74,7 +89,7 @@ export function recordResponse(
   function noteHead(): Head {
     head = { status: res.statusCode, headers: copyOf(res.getHeaders()) };
     recording.begin(head);
-    unshadowHead = shadow(res, { headersSent: true });
+    unshadowHead = shadow(res, AS_IF_SENT);
     return head;
   }
 
@@ -147,7 +162,7 @@ export function recordResponse(
 
   const recorders: Methods = {
     writeHead(status, ...rest) {
-      if (head) return res;
+      if (head) refuseHeaders();
       // As Node reads it. Node's own check would come after the record was written, with nobody left to hear.
       const code = (status as number) | 0;
       if (code < 100 || code > 999) throw new RangeError(`Invalid status code: ${status}`);

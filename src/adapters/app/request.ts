@@ -17,7 +17,7 @@ export interface Invocation {
 type LambdaGlobals = { awslambda?: { InvokeStore?: { getTenantId?(): string | undefined } } };
 
 /** What a framework knows of a request. */
-export interface AppRequest extends Pick<HttpRequest, 'method' | 'native' | 'committed'> {
+export interface AppRequest extends Pick<HttpRequest, 'method' | 'unsupported' | 'native' | 'committed'> {
   /** The path and query as sent, whatever router has the request now. */
   readonly target: string;
   readonly host: string | undefined;
@@ -32,7 +32,7 @@ export interface AppRequest extends Pick<HttpRequest, 'method' | 'native' | 'com
 export const KEY_HEADER = 'idempotency-key';
 
 export function requestOf(app: AppRequest): HttpRequest {
-  const { method, native, target, host, source, committed } = app;
+  const { method, unsupported, native, target, host, source, committed } = app;
   const { event, context: given } = app.invocation ?? {};
   // Some adapters can fill the context from a header, but no client can send a function.
   const context = typeof given?.getRemainingTimeInMillis === 'function' ? given : undefined;
@@ -40,6 +40,7 @@ export function requestOf(app: AppRequest): HttpRequest {
   let headers: Map<string, string[]> | undefined;
   return {
     method,
+    unsupported,
     native,
     // Where the adapter keeps the context to itself, Lambda's runtime still knows the tenant.
     lambda: context ?? { tenantId: (globalThis as LambdaGlobals).awslambda?.InvokeStore?.getTenantId?.() },

@@ -21,23 +21,3 @@ export function appSettings(options: object | undefined): HttpSettings {
     "The scope option is required, so that no caller can get another's response. Return the id of the caller from it, or 'public' for a public endpoint.",
   );
 }
-
-/** A registered symbol, because a layer and a bundle may each bring a copy of this file. */
-const GUARD = Symbol.for('idempotency-layer.guard');
-
-/**
- * Whether this same middleware has already seen the request. Throws if another instance has, because that one
- * would replay first, and skip these options and any authentication between the two.
- */
-export function isGuarded(request: object, method: string, settings: HttpSettings): boolean {
-  const marked = request as { [GUARD]?: HttpSettings };
-  if (marked[GUARD] === settings) return true;
-  if (marked[GUARD]) {
-    throw new IdempotencyError(
-      'options_invalid',
-      'This request passed through idempotency() twice, so a replay would ignore the options of the second one. If a route has its own idempotency(), declare that route before the app-wide middleware.',
-    );
-  }
-  if (settings.methods.includes(method)) marked[GUARD] = settings;
-  return false;
-}

@@ -13,7 +13,8 @@ const watchedMethods = new WeakMap<ExpressRoute, string[]>();
 
 const noteError: ErrorRequestHandler = (error, req, _res, next) => {
   const admitted = admittedRequests.get(req);
-  admitted?.recording?.noteError(error);
+  // An error after the answer, as from sending twice, does not change what that answer means.
+  if (admitted?.recording?.hasEnded === false) admitted.recording.noteError(error);
   if (!admitted?.answerError?.(error)) next(error);
 };
 

@@ -2,9 +2,9 @@ import type { NextFunction, Request, Response } from 'express';
 import type { IdempotencyContext } from '../../core/attempt/context.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import type { Admitted } from '../app/admit.ts';
+import { isGuarded } from '../app/guard.ts';
 import { send, setHead } from '../app/node-response.ts';
 import type { CommittedResponse } from '../app/response.ts';
-import { isGuarded } from '../app/settings.ts';
 import { enter, spelledOut } from './enter.ts';
 import { watchErrors } from './errors.ts';
 
@@ -14,7 +14,7 @@ async function guard(
   req: Request,
   res: Response,
 ): Promise<Admitted['within'] | undefined> {
-  if (isGuarded(req, req.method, settings)) return (rest) => rest();
+  if (isGuarded(req, settings)) return (rest) => rest();
   const admitted = await enter(settings, req, res);
   if (!admitted) return undefined;
 

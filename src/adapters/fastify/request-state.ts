@@ -18,7 +18,6 @@ import {
   type Outgoing,
   replyOf,
 } from '../app/response.ts';
-import { isGuarded } from '../app/settings.ts';
 import { shadow } from '../app/shadow.ts';
 import { type Done, type Handler, prependHooks, type RouteContext, routeContextOf } from './route.ts';
 
@@ -67,7 +66,6 @@ export class FastifyRequestState {
   #hasAnswered = false;
 
   constructor(settings: HttpSettings, isOn: boolean, request: RequestWithState, reply: FastifyReply) {
-    if (isOn) isGuarded(request, request.method, settings);
     FastifyRequestState.#watch(routeContextOf(request));
     request[REQUEST_STATE] = this;
     this.#settings = settings;
@@ -79,11 +77,21 @@ export class FastifyRequestState {
 
   /** Keeps the bytes of a body that may have to be compared. Resolves to false if it has refused the request. */
   async beforeParsing(): Promise<boolean> {
-    const { maxBodyBytes, methods, key } = this.#settings;
-    const { method, headers } = this.#request;
     if (!this.#isOn) return true;
-    if (await this.#source.isBodyOver(maxBodyBytes)) return (await this.enter()) !== undefined;
-    if (methods.includes(method) && (key || KEY_HEADER in headers)) await this.#source.received();
+    if (this.#settings.mode === 'enforce')
+      return (await this.#keepBody()) || (await this.enter()) !== undefined;
+    // The rules meet the same size or error after the app's hooks, where they are observed.
+    await this.#keepBody().catch(() => {});
+    return true;
+  }
+
+  /** Resolves to whether the body is within the limit. */
+  async #keepBody(): Promise<boolean> {
+    const { maxBodyBytes, methods, key, mode } = this.#settings;
+    const { method, headers } = this.#request;
+    if (await this.#source.isBodyOver(maxBodyBytes)) return false;
+    if (mode !== 'off' && methods.includes(method) && (key || KEY_HEADER in headers))
+      await this.#source.received();
     return true;
   }
 

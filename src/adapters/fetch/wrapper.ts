@@ -4,8 +4,8 @@ import type { Awaitable } from '../../core/call/settings.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { admit } from '../app/admit.ts';
 import type { Recording } from '../app/recording.ts';
+import type { AppRequest } from '../app/request.ts';
 import { type Outgoing, replyOf } from '../app/response.ts';
-import { isGuarded } from '../app/settings.ts';
 import { bodyFrom, readClone } from './body.ts';
 import { withBodyKept } from './callbacks.ts';
 import { type Origin, partsOf } from './request.ts';
@@ -32,22 +32,12 @@ export function wrap(
   const settings = withBodyKept(given);
 
   return async (request, ...rest) => {
-    if (!isA('Request', request)) {
-      throw new IdempotencyError(
-        'event_unsupported',
-        "The first argument is not a Request, so nothing was run. If the framework passes one object, write (c) => handler(c.request, c). For a Lambda event, import withIdempotency from 'idempotency-layer'.",
-      );
-    }
-    isGuarded(request, request.method, settings);
-    const [next] = rest;
-    const headers = Object.fromEntries(request.headers);
     let answer: Outgoing | undefined;
     const admitted = await admit(
       settings,
       {
-        ...partsOf(request, headers, originOf(next)),
-        native: [request, next],
-        source: bodyFrom(headers, (maxBytes) => readClone(request, maxBytes)),
+        ...(isA('Request', request) ? described(request, rest[0]) : noRequest()),
+        native: [request, rest[0]],
       },
       {
         headers: () => ({}),
@@ -71,6 +61,23 @@ export function wrap(
       admitted.answerError?.(error) ? responseOf(answer as Outgoing) : Promise.reject(error),
     );
   };
+}
+
+type Described = Omit<AppRequest, 'native' | 'committed'>;
+
+function described(request: Request, next: unknown): Described {
+  const headers = Object.fromEntries(request.headers);
+  const source = bodyFrom(headers, (maxBytes) => readClone(request, maxBytes));
+  return { ...partsOf(request, headers, originOf(next)), source };
+}
+
+/** The rules throw this error, and not the wrapper, so that it is reported and follows the mode. */
+function noRequest(): Described {
+  const unsupported = new IdempotencyError(
+    'event_unsupported',
+    "The first argument is not a Request. If the framework passes one object, write (c) => handler(c.request, c). For a Lambda event, import withIdempotency from 'idempotency-layer'.",
+  );
+  return { ...described(new Request('about:blank'), undefined), method: undefined, unsupported };
 }
 
 /** Powertools passes Lambda's `event` and `context`. Hono's `c` has only an `event`, and reading that throws. */

@@ -2,11 +2,11 @@ import type { Context, MiddlewareHandler, Next } from 'hono';
 import type { HttpEnding } from '../../http/ending.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { admit } from '../app/admit.ts';
+import { isGuarded } from '../app/guard.ts';
 import { checkNotReset } from '../app/node-body.ts';
 import type { Recording } from '../app/recording.ts';
 import type { HeaderMap } from '../app/request.ts';
 import { replyOf } from '../app/response.ts';
-import { isGuarded } from '../app/settings.ts';
 import { bodyFrom } from '../fetch/body.ts';
 import { type Origin, partsOf } from '../fetch/request.ts';
 import { committedOf, headOf, isTimeout, recorded, responseOf } from '../fetch/response.ts';
@@ -21,7 +21,7 @@ interface Bindings extends Origin {
 export function middleware(settings: HttpSettings): MiddlewareHandler {
   return async function idempotency(c, next) {
     // What `next` resolves to is the context, which Hono would take for a response.
-    if (isGuarded(c, c.req.method, settings)) return void (await next());
+    if (isGuarded(c, settings)) return void (await next());
     const { incoming, event, context, lambdaContext }: Bindings = c.env ?? {};
     const headers = c.req.header();
     let hasRun = false;

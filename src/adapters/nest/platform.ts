@@ -3,7 +3,6 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { IdempotencyError } from '../../core/base/error.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import type { Admitted } from '../app/admit.ts';
-import { isGuarded } from '../app/settings.ts';
 import { enter } from '../express/enter.ts';
 import { FastifyRequestState } from '../fastify/request-state.ts';
 
@@ -19,7 +18,6 @@ export function enterPlatform(
     return new FastifyRequestState(settings, true, request as FastifyRequest, response).enter();
   if (!('sendStatus' in response))
     throw new IdempotencyError('options_invalid', "@Idempotent() needs Nest's Express or Fastify platform.");
-  isGuarded(request, response.req.method, settings);
   return enter(settings, request as Request, response);
 }
 

@@ -294,3 +294,29 @@ describe('on a server', () => {
     expect(gist(await send(event))).toBe(retry);
   });
 });
+
+describe.each(Object.entries(HOSTS))('%s, a route that sends again after its 400', (_name, host) => {
+  describe.each([
+    ['json', (res) => res.status(201).json({ id: 1 })],
+    ['redirect', (res) => res.redirect('/sales/1')],
+    ['writeHead', (res) => res.writeHead(201).end()],
+  ])('with %s', (_how, sendAgain) => {
+    test.each(['k', null])('throws there, with the key %p', async (key) => {
+      const [ship, errors] = [jest.fn(), []];
+      function create(_req, res) {
+        res.status(400).json({ error: 'no amount' });
+        sendAgain(res);
+        ship();
+      }
+      const app = appWith(idempotency(optionsWith()), create);
+      const send = await host(
+        'Express',
+        app.use((error, _req, _res, _next) => errors.push(error.code)),
+      );
+      const first = await send(restEvent({ key }));
+      expect([gist(first), first.body]).toEqual(['400', '{"error":"no amount"}']);
+      expect([errors, ship.mock.calls]).toEqual([['ERR_HTTP_HEADERS_SENT'], []]);
+      expect(gist(await send(restEvent({ key })))).toBe(key ? '400 replayed' : '400');
+    });
+  });
+});

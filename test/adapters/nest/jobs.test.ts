@@ -64,7 +64,11 @@ test('a started job that returns an entity shows no secret in its status', async
   const send = await shop('Express', { act });
   const { id } = JSON.parse((await send(restEvent())).body);
   await finisher([inner], { store: send.store })();
-  expect(await jobStatus(inner, { store: send.store })(id, 'ann')).toEqual({ state: 'done', steps: [] });
+  expect(await jobStatus(inner, { store: send.store })(id, 'ann')).toEqual({
+    state: 'done',
+    steps: [],
+    resultUnavailable: true,
+  });
 });
 
 test('outside Nest, a job may still return an instance of a class', async () => {
