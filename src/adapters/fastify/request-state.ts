@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { IdempotencyContext } from '../../core/attempt/context.ts';
 import type { HttpSettings } from '../../http/options.ts';
@@ -154,7 +155,10 @@ export class FastifyRequestState {
 
     // A handler that has called `send` and goes on must find the reply sent, as it would without this wait.
     const unshadow = shadow(reply, { sent: true });
+    // Whoever awaits the reply then goes on at once. If Fastify found it unsent after that, it would send an empty one.
+    const turnEnded = nextTurn();
     (isWhole ? recording.whole({ ...head, body: payload }, true) : recording.abandon())
+      .finally(() => turnEnded)
       .finally(unshadow)
       .then((refusal) => {
         this.#setHead(refusal ?? recording.headToSend(head));

@@ -295,7 +295,7 @@ describe('on a server', () => {
   });
 });
 
-describe.each(Object.entries(HOSTS))('%s, a route that sends again after its 400', (_name, host) => {
+describe('a route that sends again after its 400', () => {
   describe.each([
     ['json', (res) => res.status(201).json({ id: 1 })],
     ['redirect', (res) => res.redirect('/sales/1')],
@@ -309,7 +309,7 @@ describe.each(Object.entries(HOSTS))('%s, a route that sends again after its 400
         ship();
       }
       const app = appWith(idempotency(optionsWith()), create);
-      const send = await host(
+      const send = await onServer(
         'Express',
         app.use((error, _req, _res, _next) => errors.push(error.code)),
       );

@@ -114,7 +114,7 @@ describe.each([
     ];
     expect(await sent(...both(mode))).toBe('201');
     expect(log.join()).toContain('twice');
-    expect(await sent(...both(mode, { authorize: () => false }))).toBe('403');
+    expect(await sent(...both(mode, { authorize: () => false }))).toBe('403 forbidden');
     expect(await sent(...both('enforce'))).toBe('500');
     expect(await sent(...both('enforce', { mode }))).toBe('500');
   });

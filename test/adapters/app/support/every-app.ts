@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { StreamableFile } from '@nestjs/common';
 import { withIdempotency } from '../../../../src/fetch.ts';
 import { restEvent } from '../../../support/events.ts';
@@ -33,7 +34,13 @@ const openNest = (platform) => async (work, options) => {
     const { json, stream } = await work(...args);
     return stream ? new StreamableFile(Readable.from(stream)) : json;
   }
-  return at('/sales', await nest.shop(platform, { act, options }));
+  // Fastify sends an empty response if a handler seems to end while a hook still has the real one.
+  const prepare = (app) =>
+    app
+      .getHttpAdapter()
+      .getInstance()
+      .addHook?.('onSend', (_request, _reply, payload) => sleep(1, payload));
+  return at('/sales', await nest.shop(platform, { act, options, prepare }));
 };
 
 export const EVERY_APP = [
