@@ -1,6 +1,6 @@
-import { unrecordedSinceMsAfter } from '../core/lock/claim.ts';
 import { isInDoubt, type Journal } from '../core/lock/journal.ts';
 import { ROLLBACK, stepName } from '../core/lock/labels.ts';
+import { unrecordedSinceMsAfter } from '../core/lock/old-formats.ts';
 import type { Lock } from '../core/record/record.ts';
 import { DEFAULT_KEY_SECONDS } from '../core/steps/key-age.ts';
 import { stateOf, timeOf } from './state.ts';

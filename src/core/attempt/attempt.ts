@@ -1,28 +1,31 @@
+import { hasCode } from '../base/error.ts';
 import { logError } from '../base/log.ts';
 import type { Call } from '../call/call.ts';
+import type { InSpan } from '../call/span-parent.ts';
 import type { RecordWriter } from '../lock/record-writer.ts';
 import { keepRenewing } from '../lock/renewal.ts';
 import type { StepRunner } from '../steps/step-runner.ts';
-import { type Ending, type JudgedEnding, judge, refused } from './ending.ts';
+import { type Ending, type Facts, type JudgedEnding, judge, refused } from './ending.ts';
 import { type Encode, HandlerContext } from './handler-context.ts';
 import type { Verdict } from './verdict.ts';
 
 const MAX_NAMES_LOGGED = 10;
 
-/** An attempt and its execution, from the claim to the last write. */
+/** One run of an operation's code, from the claim to the last write. */
 export class Attempt {
   readonly handler: HandlerContext;
   readonly #call: Call;
   readonly writer: RecordWriter;
   readonly #stopRenewing: () => Promise<void> | undefined;
   #hasEnded = false;
-  #isHeldBack = false;
+  /** An answer that was refused before the code had ended. */
+  #heldBack: Ending['answer'] | undefined;
   #idle: Promise<unknown> | undefined;
 
-  constructor(call: Call, writer: RecordWriter, encode: Encode) {
+  constructor(call: Call, writer: RecordWriter, encode: Encode, inSpan?: InSpan) {
     this.#call = call;
     this.writer = writer;
-    this.handler = new HandlerContext(call, writer, encode);
+    this.handler = new HandlerContext(call, writer, encode, inSpan);
     this.#stopRenewing = keepRenewing(call, writer);
   }
 
@@ -33,18 +36,18 @@ export class Attempt {
 
   /** What `ending` would come to now, for an adapter that must shape the answer before the last write. */
   preview(ending: Ending): JudgedEnding {
-    const judged = judge(this.writer, this.handler, ending);
-    return this.#isHeldBack && !judged.refusal ? refused(ending) : judged;
+    const judged = judge(this.#factsFor(ending), ending);
+    return this.#heldBack && !judged.refusal ? refused(ending) : judged;
   }
 
   /** The refusal that is to replace an answer of this kind, if any. The adapter then sends no part of that answer. */
   refusalBeforeSending(answer: Ending['answer']): JudgedEnding['refusal'] {
     const { state, spoiler } = this.writer;
-    this.handler.steps?.noteAnswerBegins();
+    this.handler.steps?.gate.noteAnswerBegins();
     // Of a fault too little is known yet, and only a lost lock or an expired key is sure to replace it.
     if (answer === 'fault' && state !== 'lost' && spoiler?.code !== 'key_expired') return undefined;
     const { refusal } = this.preview({ type: 'failed', answer });
-    this.#isHeldBack ||= refusal !== undefined;
+    if (refusal) this.#heldBack ??= answer;
     return refusal;
   }
 
@@ -59,8 +62,10 @@ export class Attempt {
       await this.#resumeRollback(handler.steps, told);
       this.#logPermanentFailure(told);
     }
-    const isToBeStored = told.type === 'done' && writer.state === 'sound' && !writer.isCompleted;
-    if (isToBeStored && handler.steps && !this.preview(told).asksRetry) await handler.steps.checkAnswer();
+    // If the gate stops the answer, it has spoiled the attempt, which the judge then sees.
+    const isSuccess = (this.#heldBack ?? told.answer) === 'success';
+    if (handler.steps && isSuccess && writer.state === 'sound' && !writer.isCompleted)
+      await handler.steps.gate.beforeSuccess().catch(() => {});
 
     const { ending } = this.preview(told);
     const running = ending.type === 'done' ? [] : handler.running();
@@ -81,7 +86,8 @@ export class Attempt {
     if (!writer.lock.job) this.#call.noteAnswered();
 
     // The last write may have found the lock lost, or a write of its own that had been given up on.
-    const mayEndOtherwise = writer.state === 'commit_unknown' || handler.steps?.hasUnsavedFailure;
+    const mayEndOtherwise =
+      writer.state === 'commit_unknown' || writer.hasUnsavedResult || handler.steps?.hasUnsavedFailure;
     const isUntrue = mayEndOtherwise && ending.type === 'done' && !writer.isCompleted;
     const refusal = isUntrue ? 'in_progress' : this.preview(told).refusal;
     const isStored = ending.type === 'done' && writer.holds(ending.result);
@@ -89,9 +95,26 @@ export class Attempt {
     return { type: frees ? 'released' : 'executed', isStored, amend: (later) => this.end(later) };
   }
 
+  #factsFor({ answer, threw }: Ending): Facts {
+    const { writer, handler } = this;
+    const { steps } = handler;
+    if (!steps) return { state: writer.state };
+    return {
+      state: writer.state,
+      hasExpiredKey: writer.spoiler?.code === 'key_expired',
+      reliesOnLock: handler.reliesOnLock,
+      hasSteps: writer.journal.steps().length > 0,
+      isOpen: steps.isOpen,
+      rolledBackBy: steps.rollback?.by,
+      metRollback: hasCode(handler.stepErrorBehind(threw)?.error, 'rolled_back'),
+      passesDoubt: steps.gate.stopsSuccess,
+      hasLooseStep: answer !== 'success' && (steps.hasUnendedOrSkippedStep || handler.hasMisusedStep),
+    };
+  }
+
   /** Finishes an earlier attempt's rollback, if the code has ended without calling `rollback`. */
   async #resumeRollback(steps: StepRunner, told: Ending): Promise<void> {
-    await steps.lookUpJobs().catch(() => {});
+    await steps.jobs.lookUp().catch(() => {});
     if (steps.isRollingBack && !steps.rollback && told.type !== 'unsure')
       await steps
         .rollBack('core')
@@ -140,7 +163,7 @@ export class Attempt {
       writer.state !== 'commit_unknown' &&
       (ending.type === 'failed' || (ending.type === 'done' && writer.state === 'spoiled'));
     const { steps } = this.handler;
-    if (frees) await writer.release(Boolean(steps?.hasUndecidedFailure || steps?.hasOpenJob));
+    if (frees) await writer.release(Boolean(steps?.hasUndecidedFailure || steps?.jobs.labels().length));
     await writer.endDraft();
     return frees;
   }

@@ -6,6 +6,39 @@ import type { NotFound, OptionsFor, StepResult } from '../steps/step-options.ts'
 
 type StepWork<Done> = ((key: string) => Awaitable<Done>) & NoInfer<MustBeJson<Done>>;
 
+/** In a rollback that began before a call was added, that call does nothing and gives `undefined`. */
+type Added = { readonly added: true };
+
+/** `step`, for the options that have `Marks`. It may also give `Missing`. */
+interface StepFunction<Marks, Missing> {
+  /** Calls `work(derivedKey(name))` and saves its result. If the work may have run, `recover` is asked first. */
+  <Done, Found = Done | NotFound>(
+    name: string,
+    work: StepWork<Done>,
+    options: OptionsFor<StepResult<Done, Found>, StepResult<Done, Found>, Found> &
+      Marks & { readonly recover: object; readonly atMostOnce?: false | undefined },
+  ): Promise<NoInfer<StepResult<Done, Found> | Missing>>;
+  /** Calls `work(derivedKey(name))` and saves its result. Without `recover`, an `undo` may get `undefined`. */
+  <Done, Found = Done | NotFound>(
+    name: string,
+    work: StepWork<Done>,
+    options: OptionsFor<StepResult<Done, Found>, StepResult<Done, Found> | undefined, Found> &
+      Marks & { readonly atMostOnce?: false | undefined },
+  ): Promise<NoInfer<StepResult<Done, Found> | Missing>>;
+  /** With `atMostOnce`, a step that may have run already is skipped and gives `null`. */
+  <Done, Found = Done | NotFound>(
+    name: string,
+    work: StepWork<Done>,
+    options: OptionsFor<StepResult<Done, Found> | null, StepResult<Done, Found> | undefined, Found> & Marks,
+  ): Promise<NoInfer<StepResult<Done, Found> | null | Missing>>;
+}
+
+type StepWithoutOptions = <Done>(
+  name: string,
+  work: StepWork<Done>,
+  options?: undefined,
+) => Promise<NoInfer<StepResult<Done, Done | NotFound>>>;
+
 /** What the work gets, with or without a key. `Committed` is the form of response that `commit` takes. */
 export interface IdempotencyContext<Committed = unknown> {
   /**
@@ -14,28 +47,7 @@ export interface IdempotencyContext<Committed = unknown> {
    * @example
    * const charge = await step('charge', (key) => provider.charge(order, { idempotencyKey: key }));
    */
-  step<Done, Found = Done | NotFound>(
-    name: string,
-    work: StepWork<Done>,
-    options: OptionsFor<StepResult<Done, Found>, StepResult<Done, Found>, Found> & {
-      readonly recover: object;
-      readonly atMostOnce?: false | undefined;
-    },
-  ): Promise<NoInfer<StepResult<Done, Found>>>;
-  /** Calls `work(derivedKey(name))` and saves its result. Without `recover`, an `undo` may get `undefined`. */
-  step<Done, Found = Done | NotFound>(
-    name: string,
-    work: StepWork<Done>,
-    options?: OptionsFor<StepResult<Done, Found>, StepResult<Done, Found> | undefined, Found> & {
-      readonly atMostOnce?: false | undefined;
-    },
-  ): Promise<NoInfer<StepResult<Done, Found>>>;
-  /** With `atMostOnce`, a step that may have run already is skipped and gives `null`. */
-  step<Done, Found = Done | NotFound>(
-    name: string,
-    work: StepWork<Done>,
-    options: OptionsFor<StepResult<Done, Found> | null, StepResult<Done, Found> | undefined, Found>,
-  ): Promise<NoInfer<StepResult<Done, Found> | null>>;
+  step: StepWithoutOptions & StepFunction<Added, undefined> & StepFunction<unknown, never>;
   /**
    * Stores `response` and applies `writes` in one DynamoDB transaction, only if this attempt still owns
    * the key. If a condition in `writes` fails, nothing is written and the error's `CancellationReasons`
@@ -57,6 +69,12 @@ export interface IdempotencyContext<Committed = unknown> {
    * return { statusCode: 402 };
    */
   rollback(): Promise<void>;
+  /** In a rollback that began before this call was added, the job does not run, and the result is `undefined`. */
+  run<Input, Result>(
+    job: Job<Input, Result>,
+    input: NoInfer<Input & Json<Input>>,
+    options: RunOptions & Added,
+  ): Promise<Json<Result> | undefined>;
   /**
    * Runs a job as a step. If this attempt does not finish it, the finisher does, even if the client has gone.
    *

@@ -1,7 +1,6 @@
 import { hasCode } from '../base/error.ts';
 import type { Result } from '../call/result.ts';
-import type { RecordWriter } from '../lock/record-writer.ts';
-import type { HandlerContext } from './handler-context.ts';
+import type { AttemptState } from '../lock/writer.ts';
 
 /** How the work ended, as its adapter saw it. */
 export type Ending = {
@@ -24,49 +23,54 @@ export interface JudgedEnding {
   readonly asksRetry?: boolean;
 }
 
+/** What an attempt has done, as far as that bears on how it may end. */
+export interface Facts {
+  readonly state: AttemptState;
+  /** It was spoiled because a step's key has expired. */
+  readonly hasExpiredKey?: boolean | undefined;
+  /** The code has called a step, `commit` or `rollback`, and so counts on being the only attempt. */
+  readonly reliesOnLock?: boolean | undefined;
+  /** The record has steps, of this attempt or an earlier one. */
+  readonly hasSteps?: boolean | undefined;
+  /** A job or a rollback is unfinished. */
+  readonly isOpen?: boolean | undefined;
+  /** `core` if the code ended without calling `rollback`, after an earlier attempt had begun one. */
+  readonly rolledBackBy?: 'code' | 'core' | undefined;
+  /** The code ended with a step's `rolled_back` error. */
+  readonly metRollback?: boolean | undefined;
+  /** A step is in doubt or was running at the answer, or one that owes an undo was not reached. */
+  readonly passesDoubt?: boolean | undefined;
+  /** A step was skipped or misused, or threw and nothing followed from that. */
+  readonly hasLooseStep?: boolean | undefined;
+}
+
 /** The rules that keep an answer from ending an operation that is not whole. */
-export function judge(writer: RecordWriter, handler: HandlerContext, told: Ending): JudgedEnding {
+export function judge(facts: Facts, told: Ending): JudgedEnding {
+  const { state, hasSteps } = facts;
   const { answer, threw } = told;
-  const { steps } = handler;
-  if (writer.state === 'committed') return { ending: told };
-  if (writer.state === 'lost' && (handler.reliesOnLock || answer === 'decline')) return refused(told);
-  if (writer.spoiler?.code === 'key_expired') return { ending: unstored(told), refusal: 'key_expired' };
+  if (state === 'committed') return { ending: told };
+  if (state === 'lost' && (facts.reliesOnLock || answer === 'decline')) return refused(told);
+  if (facts.hasExpiredKey) return { ending: unstored(told), refusal: 'key_expired' };
 
   // A 4xx that was made of an error is a fault too, unless the attempt may have misinformed the code that threw it.
   const isFault =
-    writer.state === 'spoiled' && hasCode(threw?.error, 'lock_lost')
+    state === 'spoiled' && hasCode(threw?.error, 'lock_lost')
       ? false
-      : answer === 'fault' || (threw !== undefined && writer.state === 'sound');
-  if (isUnsettled(writer, handler)) return isFault ? retried(told) : refused(told);
-  if (!steps) return { ending: told };
+      : answer === 'fault' || (threw !== undefined && state === 'sound' && answer !== 'success');
+  const isUnsettled = state === 'spoiled' || (state === 'commit_unknown' && hasSteps) || facts.isOpen;
+  if (isUnsettled) return isFault ? retried(told) : refused(told);
 
-  if (steps.rollback?.by === 'core') {
+  if (facts.rolledBackBy === 'core') {
     // The code has answered as if the operation could go forward, while the core undid it.
-    if (isFault && !hasCode(handler.stepErrorBehind(threw)?.error, 'rolled_back')) return retried(told);
+    if (isFault && !facts.metRollback) return retried(told);
     if (told.type === 'unsure') return refused(told);
     return { ending: { type: 'done', result: { sizeBytes: 0 }, answer }, refusal: 'result_unavailable' };
   }
-  if (steps.rollback) return { ending: told };
-  if (answer === 'success') return steps.hasUndecidedFailure ? refused(told) : { ending: told };
-
+  if (facts.rolledBackBy) return { ending: told };
+  if (answer === 'success') return facts.passesDoubt ? refused(told) : { ending: told };
   // A 4xx is stored only if it was returned, not thrown, and every step had been reached and had ended.
-  const isUnfinished = hasSteps(writer) && (threw !== undefined || steps.hasUndecidedOrSkippedStep);
-  return isUnfinished || steps.answeredBesideWork || handler.hasMisusedStep
-    ? retried(told)
-    : { ending: told };
-}
-
-/** The one check before any answer. An unsettled attempt lets a fault through, and turns anything else into 409. */
-function isUnsettled(writer: RecordWriter, { steps }: HandlerContext): boolean {
-  if (writer.state === 'spoiled') return true;
-  if (writer.state === 'commit_unknown' && hasSteps(writer)) return true;
-  return (
-    steps !== undefined && (steps.hasOpenJob || (steps.isRollingBack && steps.rollback?.state !== 'done'))
-  );
-}
-
-function hasSteps({ journal }: RecordWriter): boolean {
-  return journal.steps().length > 0;
+  const isUnfinished = (hasSteps && threw !== undefined) || facts.passesDoubt || facts.hasLooseStep;
+  return isUnfinished ? retried(told) : { ending: told };
 }
 
 export function refused(told: Ending): JudgedEnding {

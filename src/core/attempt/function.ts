@@ -9,8 +9,9 @@ import type { Work } from './protocol.ts';
 import { hasRun, type Refused, type Verdict } from './verdict.ts';
 
 const PROBLEMS = {
-  in_progress: 'has an attempt that has not finished. Try again later',
-  key_reused: 'belongs to another input. Give each operation a key of its own',
+  in_progress: 'has an attempt that has not finished. Retry later with the same key',
+  key_reused:
+    'belongs to another input. Repeat the first input unchanged, and use a new key only for a new operation',
   result_unavailable: 'is completed, but its result was not kept or is gone. The function was not run again',
   store_unavailable:
     'could not be checked, because the store is unavailable, so the function was not run. Try again later',
@@ -67,9 +68,11 @@ export function errorFor(call: Call, { type, damage, cause }: Refused): Idempote
   if (type === 'key_expired') return cause as IdempotencyError;
   const code = type === 'access_changed' ? 'key_reused' : type;
   const problem = damage ? `cannot be read: ${damage}. The function was not run again` : PROBLEMS[code];
+  // A spoiler without a cause is in this package's own words, which name the step and the way out.
+  const reason = cause && cause.cause === undefined ? ` ${cause.message}` : '';
   return refusalError(
     code,
-    `Record ${call.id} ${problem}.`,
+    `Record ${call.id} ${problem}.${reason}`,
     code === 'store_unavailable' ? call.storeError : cause,
   );
 }

@@ -4,10 +4,12 @@ import { waitAtMost } from '../base/turns.ts';
 import { type Call, OWN_CALL } from '../call/call.ts';
 import type { Result } from '../call/result.ts';
 import type { Awaitable } from '../call/settings.ts';
+import type { InSpan } from '../call/span-parent.ts';
 import { problemWithWrites } from '../call/transact.ts';
 import { commitLabel, isStepLabel, stepLabel, stepName } from '../lock/labels.ts';
-import type { RecordWriter } from '../lock/record-writer.ts';
+import { type Writer, writerWithoutRecord } from '../lock/writer.ts';
 import type { TransactWrite } from '../record/store.ts';
+import { patienceMs } from '../steps/progress.ts';
 import { cameLate, type StepCall } from '../steps/step.ts';
 import { checkStep, type StepOptions } from '../steps/step-options.ts';
 import { StepRunner } from '../steps/step-runner.ts';
@@ -22,15 +24,13 @@ export interface Thrown {
   readonly label: string;
 }
 
-/** How long an answer waits for steps that were not awaited, as after one of a `Promise.all` has failed. */
-const STRAGGLERS_MS = 10_000;
-
 /** One run of the user's code: the context that it gets, and what it has done with that. */
 export class HandlerContext {
   readonly context: IdempotencyContext;
   readonly #call: Call;
-  readonly #writer: RecordWriter | undefined;
+  readonly #writer: Writer | undefined;
   readonly #encode: Encode;
+  readonly #inSpan: InSpan;
   /** In order, with `undefined` for a step that returned. */
   readonly #thrown: (Thrown | undefined)[] = [];
   #committing: Promise<unknown> | undefined;
@@ -40,12 +40,13 @@ export class HandlerContext {
   #commits = 0;
   #isAnswered = false;
 
-  /** Without an `attempt` there is no retry to recognise: writes apply, nothing is saved and derived keys are new. */
-  constructor(call: Call, writer: RecordWriter | undefined, encode: Encode) {
+  /** A request without a key has no `writer`. */
+  constructor(call: Call, writer: Writer | undefined, encode: Encode, inSpan: InSpan = (work) => work()) {
+    this.#inSpan = inSpan;
     this.#call = call;
     this.#writer = writer;
     this.#encode = encode;
-    const recovered = writer?.lock.earlier === 'unfinished';
+    const recovered = writer?.lock?.earlier === 'unfinished';
     const resumed = Boolean(
       writer?.journal.size && writer.journal.steps().some(([, { state }]) => state !== 'threw'),
     );
@@ -61,7 +62,7 @@ export class HandlerContext {
         this.#noting(options?.name ?? job?.name, () => this.#job('start', job, input, options)),
       rollback: () => this.#noting('rollback', () => this.#rollback()),
       commit: (response: unknown, writes: readonly TransactWrite[] = []) => this.#commit(response, writes),
-      derivedKey: (name: string) => this.#steps().deriveKey(name),
+      derivedKey: (name: string) => this.#steps().writer.deriveKey(name),
       recovered,
       [OWN_CALL]: call,
     } as IdempotencyContext;
@@ -131,12 +132,11 @@ export class HandlerContext {
   async settle(waitsForSteps: boolean): Promise<void> {
     if (this.#committing) await this.#committing.catch(() => {});
     const running = waitsForSteps ? this.running() : [];
-    if (running.length > 0)
-      await waitAtMost(Math.min(STRAGGLERS_MS, this.#call.timeLeftMs() / 2), Promise.allSettled(running));
+    if (running.length > 0) await waitAtMost(patienceMs(this.#call), Promise.allSettled(running));
   }
 
   #steps(): StepRunner {
-    this.#runner ??= new StepRunner(this.#call, this.#writer);
+    this.#runner ??= new StepRunner(this.#call, this.#writer ?? writerWithoutRecord(this.#call));
     return this.#runner;
   }
 
@@ -144,7 +144,7 @@ export class HandlerContext {
     // Even a call that is refused at once bears on how the attempt may end.
     this.#steps();
     try {
-      const result = await doing();
+      const result = await this.#inSpan(doing);
       if (this.#thrown.at(-1)) this.#thrown.push(undefined);
       return result;
     } catch (error) {
@@ -171,27 +171,27 @@ export class HandlerContext {
         'A request that starts a job needs an Idempotency-Key, or a second click would start a second job.',
       );
     const steps = this.#steps();
-    const deriveKey = (name: string): string => steps.deriveKey(name);
+    const deriveKey = (name: string): string => steps.writer.deriveKey(name);
     const prepared = job.prepare({ how, caller: this.#call, input, options, deriveKey });
     const { label, id } = prepared;
     async function work(trace: string): Promise<unknown> {
-      steps.markJob(label, 'open');
+      steps.jobs.mark(label, 'open');
       const { isDone, json, threw } = await prepared.work(trace || undefined);
-      if (isDone) steps.markJob(label, 'closed');
+      if (isDone) steps.jobs.mark(label, 'closed');
       if (threw) throw threw.error;
       return fromJson(json);
     }
     return this.#step({
       label,
       work,
-      options: { retry: how === 'run', added: options?.added },
+      options: { added: options?.added },
       job: { id, how },
     });
   }
 
   #rollback(): Promise<void> {
     const outer = this.#steps().enclosingStep();
-    const started = this.#steps().startedJob();
+    const started = this.#steps().writer.journal.startedJob();
     const problem =
       (started &&
         `after start() of job ${started}, which nothing takes back. Call start() after whatever may refuse the request`) ||

@@ -2,6 +2,7 @@ import { hasCode, IdempotencyError } from '../base/error.ts';
 import { logError } from '../base/log.ts';
 import type { Call } from '../call/call.ts';
 import { loadResult } from '../call/result.ts';
+import { adoptingSteps } from '../call/span-parent.ts';
 import { markFailed, traced } from '../call/tracing.ts';
 import { claim, waitFor } from '../lock/claim.ts';
 import { RecordWriter } from '../lock/record-writer.ts';
@@ -25,7 +26,7 @@ export async function runOnce(call: Call, identify: () => Promise<Operation>, wo
     .catch((error: unknown): Verdict => {
       if (!hasCode(error, 'store_unavailable')) throw error;
       // Running unprotected could charge twice.
-      logError('The request was refused, because the store is unavailable.', call.id, error);
+      logError('The store is unavailable, so the call could not be checked for a repeat.', call.id, error);
       return { type: 'store_unavailable' };
     });
   return writer instanceof RecordWriter ? runAttempt(call, writer, work) : writer;
@@ -33,11 +34,12 @@ export async function runOnce(call: Call, identify: () => Promise<Operation>, wo
 
 export function runAttempt(call: Call, writer: RecordWriter, work: Work): Promise<Verdict> {
   const { job } = writer.lock;
+  const adopt = call.settings.tracer && adoptingSteps();
   return traced(
     call,
     job ? `job ${job.name}` : 'idempotency attempt',
     async (span) => {
-      const attempt = new Attempt(call, writer, work.encode);
+      const attempt = new Attempt(call, writer, work.encode, adopt?.(span));
       const ending = await work.run(attempt.handler.context, attempt).catch(async (error: unknown) => {
         await attempt.end({ type: 'unsure', answer: 'fault' });
         throw error;

@@ -20,7 +20,7 @@ export function nextTurn(): Promise<void> {
 /** Waits for `promise` to settle, or for `ms`. */
 export async function waitAtMost(ms: number, promise: Promise<unknown>): Promise<void> {
   const { promise: timeUp, resolve } = Promise.withResolvers();
-  const timer = setTimeout(resolve, Math.max(0, ms));
+  const timer = ms === Infinity ? undefined : setTimeout(resolve, Math.max(0, ms));
   await Promise.race([promise.catch(() => {}), timeUp]);
   clearTimeout(timer);
 }

@@ -10,10 +10,6 @@ export function problemWithWrites(writes: unknown): string | undefined {
   return `at most ${MAX_WRITES} writes, not ${writes.length}: a transaction holds 100 actions, and one is the record`;
 }
 
-export function hasCondition(write: TransactWrite): boolean {
-  return Object.values(write ?? {}).some((action) => action?.ConditionExpression);
-}
-
 /** Throws the store's refusal of `writes`. One for a passing reason, such as a busy item, is tried again first. */
 export async function transact(
   call: Call,

@@ -1,7 +1,7 @@
 import { hasCode } from '../base/error.ts';
 import type { Call, Retry } from '../call/call.ts';
 import { UNFINISHED_SECONDS } from '../call/settings.ts';
-import { recordsEveryStep, saltOf } from '../record/old-formats.ts';
+import { saltOf } from '../record/old-formats.ts';
 import {
   FORMAT,
   type FoundRecord,
@@ -15,7 +15,8 @@ import {
   type Operation,
 } from '../record/record.ts';
 import type { WriteResult } from '../record/store.ts';
-import { Journal } from './journal.ts';
+import type { Journal } from './journal.ts';
+import { journalOf, unrecordedSinceMsAfter } from './old-formats.ts';
 import { RecordWriter } from './record-writer.ts';
 
 /** Part of the claim's own time, so that giving up still fits within `storeTimeoutMs`. */
@@ -55,7 +56,7 @@ export async function claim(
       // Something may have happened outside, so only the same request may carry on.
       if (!isOurs && isBinding(call, current)) return current;
       const previous = isOurs && isUnfinished(current) ? current : undefined;
-      const journal = previous && Journal.open(previous.steps);
+      const journal = previous && journalOf(previous);
       if (previous && !journal) return { state: 'unreadable', reason: 'its steps are damaged' };
       sent = newLock(call, operation, previous, journal);
       if (!sent) return current;
@@ -130,24 +131,19 @@ function newLock(call: Call, operation: Operation, previous?: Lock, journal?: Jo
     expiresAtSeconds: Math.max(Math.ceil(startedAtMs / 1000 + lifeSeconds), previous?.expiresAtSeconds ?? 0),
     salt: previous ? saltOf(previous) : owner,
     earlier: previous && ((previous.heldUntilMs === 0 && previous.earlier) || 'unfinished'),
-    // A release without ages of keys leaves only the time of its last attempt to go by.
-    steps: previous && journal?.dateKeys((sinceMs) => sinceMs ?? previous.startedAtMs).pack(),
+    steps: journal?.pack(),
+    writesAhead: true,
     unrecordedSinceMs: previous && unrecordedSinceMsAfter(previous),
     ...ofJob,
   };
   return leased(lock, startedAtMs + call.leaseMs());
 }
 
-/** An attempt that released its lock wrote down every step that it had started. One that died did not. */
-export function unrecordedSinceMsAfter(previous: Lock): number | undefined {
-  const isWhole = previous.heldUntilMs === 0 && recordsEveryStep(previous);
-  return previous.unrecordedSinceMs ?? (isWhole ? undefined : previous.startedAtMs);
-}
-
 /** The changes to a lock that make all of its keys as young as they would be if it began now. */
 export function withAgesRestarted(journal: Journal): Partial<Lock> {
   const nowMs = Date.now();
-  return { startedAtMs: nowMs, unrecordedSinceMs: undefined, steps: journal.dateKeys(() => nowMs).pack() };
+  const steps = journal.dateKeys(nowMs, (entry) => entry.sinceMs !== undefined).pack();
+  return { startedAtMs: nowMs, unrecordedSinceMs: undefined, steps };
 }
 
 /**
@@ -155,7 +151,9 @@ export function withAgesRestarted(journal: Journal): Partial<Lock> {
  * attempt that has only stalled, which would take the change for a write of its own.
  */
 export async function rewrite(call: Call, lock: Lock, changes: Partial<Lock>): Promise<boolean> {
-  const next = { ...lock, ...changes, owner: call.newToken() };
+  // A journal that is packed again loses an earlier release's marks of unrecorded steps.
+  const unrecordedSinceMs = changes.steps ? unrecordedSinceMsAfter(lock) : lock.unrecordedSinceMs;
+  const next = { ...lock, unrecordedSinceMs, ...changes, owner: call.newToken() };
   const write = await call.retry((signal) => call.settings.store.replace(next, lock, signal));
   return (
     write.type === 'written' || (write.current?.state === 'in_progress' && write.current.owner === next.owner)

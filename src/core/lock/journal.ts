@@ -9,7 +9,7 @@ import { INPUT, isStepLabel, ROLLBACK, subjectOf, undoLabel, undoneStep } from '
  * | Label         | State         | Means                                        | `json`              |
  * | ------------- | ------------- | -------------------------------------------- | ------------------- |
  * | `"NAME"`      | `begun`       | In doubt: the work may have had its effect   |                     |
- * |               | `threw`       | In doubt too, and the code has not gone on   |                     |
+ * |               | `threw`       | The code has not gone on from its error      |                     |
  * |               | `job`         | In doubt until the job's own record is done  | That record's id    |
  * |               | `failed`      | It threw, and the code went on from that     | The error           |
  * |               | `unsaved`     | Work and writes happened, the result is lost | Why                 |
@@ -27,10 +27,8 @@ export interface Entry {
   readonly json: string;
   /** The label of the step in whose work this step was called. */
   readonly outer?: string | undefined;
-  /** When a step that has no result, or the rollback, may first have sent a key. */
+  /** When a step that has no result, or the rollback, may first have sent a key. Absent if every try has failed. */
   readonly sinceMs?: number | undefined;
-  /** An attempt may have died in its work, so the steps inside it that are not here may be as old as it is. */
-  readonly hidesSteps?: boolean | undefined;
   /** The step is a call of `start`. It sends no key to a provider, so it has no `sinceMs`. */
   readonly startsJob?: boolean | undefined;
 }
@@ -42,6 +40,8 @@ const STATES = ['begun', 'threw', 'job', 'failed', 'unsaved', 'done', 'owed', 'o
 const QUOTED_ID = /^"[\w.-]+\/[\w-]+"$/;
 /** With a record's other attributes, this stays within an item's 400 KB. */
 const MAX_BYTES = 327_680;
+/** Every save writes the whole journal, so from about this size on, steps cost far more than they need to. */
+const LARGE_BYTES = 16_384;
 /** A line's state, tabs and end. */
 const LINE_BYTES = 16;
 
@@ -55,9 +55,19 @@ export function hasHappened(entry: Entry | undefined): boolean {
   return entry?.state === 'done' || entry?.state === 'unsaved';
 }
 
+/** The step has neither a result nor a saved failure, so a later attempt may run it. */
+export function isUnended(entry: Entry | undefined): boolean {
+  return entry?.state === 'begun' || entry?.state === 'threw';
+}
+
+/** An error has proved that no try of the step had an effect. */
+export function isProvedFailed(entry: Entry | undefined): boolean {
+  return (entry?.state === 'threw' || entry?.state === 'failed') && !entry.sinceMs && !entry.startsJob;
+}
+
 /** The step's work may have had its effect, and the code has not gone on from it. */
 export function isInDoubt(entry: Entry | undefined): boolean {
-  return entry?.state === 'begun' || entry?.state === 'threw';
+  return isUnended(entry) && !isProvedFailed(entry);
 }
 
 export function isSkipped(entry: Entry | undefined): boolean {
@@ -67,13 +77,16 @@ export function isSkipped(entry: Entry | undefined): boolean {
 /**
  * What an unfinished operation has done so far. Steps stand in the order in which they ended, and undos in the
  * order in which their steps began. Packed, an entry is a line: label, state, JSON, `outer` and
- * either `sinceMs`, with a plus sign if it `hidesSteps`, or the word `start`, with tabs between.
+ * either `sinceMs` or the word `start`, with tabs between.
  */
 export class Journal {
+  /** Called when the steps grow past 16 KB. */
+  onLarge: (() => void) | undefined;
   readonly #entries: Map<string, Entry>;
   /** The room that each label has taken. Measured at the first `reserve`, since most journals are only read. */
   #sizes: Map<string, number> | undefined;
   #totalBytes = 0;
+  #isLarge = false;
 
   constructor(entries?: Iterable<readonly [string, Entry]>) {
     this.#entries = new Map(entries);
@@ -82,8 +95,7 @@ export class Journal {
   /** `undefined` if it is damaged. */
   static open(packed: Uint8Array | undefined): Journal | undefined {
     try {
-      const text = packed && unpack(bytesOf(packed), packed.length * 4).toString();
-      return new Journal(text?.split('\n').map(parseLine));
+      return new Journal(textOf(packed)?.split('\n').map(parseLine));
     } catch {
       return undefined;
     }
@@ -162,7 +174,7 @@ export class Journal {
   /** Whether a later attempt may go to a job's record again, and so needs that record to be there still. */
   get reliesOnJob(): boolean {
     return [...this.#entries.values()].some(
-      (entry) => entry.state === 'job' || (entry.startsJob && isInDoubt(entry)),
+      (entry) => entry.state === 'job' || (entry.startsJob && isUnended(entry)),
     );
   }
 
@@ -174,12 +186,15 @@ export class Journal {
     if (!this.#sizes) {
       this.#sizes = new Map(Array.from(this.#entries, (line) => [line[0], sizeOf(...line)]));
       for (const bytes of this.#sizes.values()) this.#totalBytes += bytes;
+      this.#passesLarge();
     }
     const bytes = sizeOf(label, entry);
     const addedBytes = bytes - (this.#sizes.get(label) ?? 0);
     if (addedBytes > 0 && this.#totalBytes + addedBytes > MAX_BYTES) return false;
     this.#sizes.set(label, bytes);
     this.#totalBytes += addedBytes;
+    // The entries of `start` hold only ids already.
+    if (entry.state === 'done' && !this.get(label)?.startsJob && this.#passesLarge()) this.onLarge?.();
     return true;
   }
 
@@ -190,13 +205,7 @@ export class Journal {
       if (hasHappened(before) && entry.state !== 'done') continue;
       // A failure is saved only when the code goes on, but it keeps the place of the moment when it threw.
       if (entry.state !== 'failed' && !undoneStep(label)) this.#entries.delete(label);
-      const sinceMs = (!hasHappened(entry) && before?.sinceMs) || entry.sinceMs;
-      this.#entries.set(label, {
-        startsJob: before?.startsJob,
-        hidesSteps: before?.hidesSteps,
-        ...entry,
-        sinceMs,
-      });
+      this.#entries.set(label, before?.startsJob ? { ...entry, startsJob: true } : entry);
     }
     return this;
   }
@@ -207,7 +216,7 @@ export class Journal {
     else for (const unbegun of [label, undoLabel(label)]) this.#entries.delete(unbegun);
   }
 
-  /** A step that threw may have had its effect, so it stays in doubt. A refused commit wrote nothing. */
+  /** A step keeps the age of its key, and so any doubt. A refused commit wrote nothing. */
   forgetFailure(label: string): void {
     if (isStepLabel(label)) this.#entries.set(label, { ...this.get(label), state: 'threw', json: '' });
     else this.#entries.delete(label);
@@ -221,25 +230,32 @@ export class Journal {
   /** A person has settled the step. It owes no undo and, unless it has ended, it never runs. */
   skip(label: string): void {
     const entry = this.get(label);
-    if (isInDoubt(entry) || entry?.state === 'job')
+    if (isUnended(entry) || entry?.state === 'job')
       this.note([[label, { ...entry, state: 'failed', json: SKIPPED }]]);
     this.note([[undoLabel(label), { state: 'done', json: '' }]]);
   }
 
-  /** Sets when the keys that may be sent again were first sent, from what their entries say now. */
-  dateKeys(sinceMsOf: (present: number | undefined) => number): this {
+  /** Sets when the keys of the entries that `isMeant` picks were first sent. */
+  dateKeys(sinceMs: number, isMeant: (entry: Entry, label: string) => boolean): this {
     for (const [label, entry] of this.#entries)
-      if (entry.sinceMs || isInDoubt(entry) || (entry.state === 'failed' && isStepLabel(label)))
-        this.#entries.set(label, { ...entry, sinceMs: sinceMsOf(entry.sinceMs) });
+      if (isMeant(entry, label)) this.#entries.set(label, { ...entry, sinceMs });
     return this;
+  }
+
+  /** True once, at the first call after the steps have become large. */
+  #passesLarge(): boolean {
+    if (this.#isLarge) return false;
+    this.#isLarge = this.#totalBytes - (this.#sizes?.get(INPUT) ?? 0) > LARGE_BYTES;
+    return this.#isLarge;
   }
 }
 
-function lineOf([label, { state, json, outer = '', sinceMs, hidesSteps, startsJob }]: [
-  string,
-  Entry,
-]): string {
-  const fifth = startsJob ? 'start' : sinceMs && `${sinceMs}${hidesSteps ? '+' : ''}`;
+export function textOf(packed: Uint8Array | undefined): string | undefined {
+  return packed && unpack(bytesOf(packed), packed.length * 4).toString();
+}
+
+function lineOf([label, { state, json, outer = '', sinceMs, startsJob }]: [string, Entry]): string {
+  const fifth = startsJob ? 'start' : sinceMs;
   const rest = fifth ? `\t${outer}\t${fifth}` : outer && `\t${outer}`;
   return `${label}\t${state}\t${json}${rest}`;
 }
@@ -265,7 +281,6 @@ function parseLine(line: string): [string, Entry] {
       json,
       outer: outer || undefined,
       sinceMs: Number.parseInt(fifth ?? '', 10) || undefined,
-      hidesSteps: fifth?.endsWith('+') || undefined,
       startsJob: fifth === 'start' || undefined,
     },
   ];

@@ -1,6 +1,7 @@
 import { deriveKey } from '../base/digest.ts';
 import { describeError, hasCode, IdempotencyError } from '../base/error.ts';
 import { logError } from '../base/log.ts';
+import { nextTurn } from '../base/turns.ts';
 import type { Call, Retry } from '../call/call.ts';
 import { isSameResult, type Result, storeResult } from '../call/result.ts';
 import { transact } from '../call/transact.ts';
@@ -8,25 +9,13 @@ import { afterFailure, afterProgress, countedAsStuck, type TryFailure } from '..
 import { saltOf } from '../record/old-formats.ts';
 import { type Completion, type IdempotencyRecord, isRunning, type Lock, leased } from '../record/record.ts';
 import type { TransactWrite, WriteResult } from '../record/store.ts';
+import { asDraft, asFinal, draftIn, withoutLease } from './draft.ts';
 import { type Entries, hasHappened, Journal } from './journal.ts';
-
-/**
- * An attempt starts `sound`, and leaves that state at most once, except that any but `committed` may become `lost`.
- *
- * | State            | Because                                            | New work | At the end                  |
- * | ---------------- | -------------------------------------------------- | -------- | --------------------------- |
- * | `sound`          |                                                    | Starts   | Completes or releases       |
- * | `spoiled`        | What the code was told may not be what was written | No       | Releases, with its journal  |
- * | `committed`      | Its commit was applied                             | No       | May store a later response  |
- * | `commit_unknown` | The store never said whether it was                | No       | Completes, or stays locked  |
- * | `lost`           | The record is no longer its own to write           | No       | Writes nothing              |
- */
-export type AttemptState = 'sound' | 'spoiled' | 'committed' | 'commit_unknown' | 'lost';
+import type { AttemptState, Writer } from './writer.ts';
 
 /** The right to run an operation. All its writes are fenced: they apply only to the record that it last knew. */
-export class RecordWriter {
+export class RecordWriter implements Writer {
   readonly lock: Lock;
-  /** What is in the record, and what the next write will add to it. */
   readonly journal: Journal;
 
   readonly #call: Call;
@@ -41,7 +30,8 @@ export class RecordWriter {
   #draft: Completion | undefined;
   /** How many steps and undos had finished when this try began. Finishing another resets the job's strikes. */
   readonly #happenedBefore: number;
-  #hasCaughtUp = false;
+  /** The last result that the code has been given, if no write has carried it yet. */
+  #unsavedResult: Entries | undefined;
   #lastVersion: number;
   #lastWrite: Promise<unknown> = Promise.resolve();
   #lastEnding: Result | 'released' | undefined;
@@ -55,6 +45,11 @@ export class RecordWriter {
     this.journal = Journal.open(lock.steps) as Journal;
     this.#happenedBefore = lock.job ? this.journal.happenedCount : Infinity;
     this.#isBound = lock.earlier !== undefined || lock.job !== undefined;
+    this.journal.onLarge = () =>
+      logError(
+        "This operation's saved steps have passed 16 KB, and every further step writes them all again. Return ids from steps instead of whole objects, or use fewer steps.",
+        lock.id,
+      );
   }
 
   get state(): AttemptState {
@@ -68,6 +63,10 @@ export class RecordWriter {
   /** Whether the record is known to hold a result of this attempt's. */
   get isCompleted(): boolean {
     return this.#record?.state === 'completed';
+  }
+
+  get hasUnsavedResult(): boolean {
+    return this.#unsavedResult !== undefined;
   }
 
   /** Whether the record is known to hold `result`. */
@@ -93,77 +92,61 @@ export class RecordWriter {
     return derivedKeyOf(this.lock, ...names);
   }
 
-  /** When the step's key may first have been sent, or `undefined` if it never was. */
-  keySinceMs({
-    label,
-    outer,
-  }: {
-    readonly label: string;
-    readonly outer: string | undefined;
-  }): number | undefined {
-    if (this.journal.has(label)) return this.journal.get(label)?.sinceMs;
-    const around = this.journal.get(outer ?? '');
-    return around?.hidesSteps ? around.sinceMs : this.lock.unrecordedSinceMs;
-  }
-
-  /** Throws if this attempt must start no more work. */
   checkSound(): void {
     if (this.#state === 'lost') throw lockLost();
     if (this.#spoiler) throw this.#spoiler;
   }
 
-  spoil(cause: unknown, advice = ''): void {
+  spoil(cause: unknown, reason?: string): void {
     if (this.#state !== 'sound') return;
     this.#state = 'spoiled';
-    const code = hasCode(cause, 'store_unavailable') ? 'store_unavailable' : 'lock_lost';
-    const message = `This attempt was stopped, and a retry will continue the operation. The cause was: ${describeError(cause)}`;
-    // These two need a person and not a retry, so their own words must reach one.
-    const isLasting = hasCode(cause, 'step_invalid') || hasCode(cause, 'key_expired');
-    this.#spoiler = isLasting ? (cause as IdempotencyError) : new IdempotencyError(code, message, { cause });
+    this.#spoiler = spoilerFor(cause, reason);
     // The handler may catch the error, and its caller only learns to retry.
-    logError(
-      `The attempt is spoiled, so it starts no more work, and its response is not stored. ${advice}`.trim(),
-      this.lock.id,
-      cause,
-    );
+    const message = 'The attempt is spoiled, so it starts no more work, and its response is not stored.';
+    logError(reason ? `${message} ${reason}` : message, this.lock.id, cause);
   }
 
-  /** Adds to the journal after the saves that are under way, without a write of its own. */
   note(entries: Entries): Promise<void> {
     return this.#inTurn(async () => void this.journal.note(entries));
   }
 
   /** Saves that wait for their turn go in one write. If that fails, the release still carries them. */
-  save(entries: Entries): Promise<void> {
+  save(entries: Entries, writes: readonly TransactWrite[] = []): Promise<void> {
+    if (writes.length > 0)
+      return this.#inTurn(async () => {
+        await this.#writeJournal(() => new Journal(this.journal).note(entries), writes);
+        this.journal.note(entries);
+      });
     this.#nextSave ??= {
       entries: [],
       written: this.#inTurn(() => {
         this.journal.note(this.#nextSave?.entries.flat() ?? []);
         this.#nextSave = undefined;
-        return this.#writeJournal(() => this.journal, []);
+        return this.#writeJournal(() => this.journal);
       }),
     };
     this.#nextSave.entries.push(entries);
     return this.#nextSave.written;
   }
 
-  /** Saves `entries` and applies `writes`, or neither. */
-  saveWith(entries: Entries, writes: readonly TransactWrite[]): Promise<void> {
-    if (writes.length === 0) return this.save(entries);
-    return this.#inTurn(async () => {
-      await this.#writeJournal(() => new Journal(this.journal).note(entries), writes);
+  async saveSoon(entries: Entries): Promise<void> {
+    // Without the lease, a successor may have saved another result.
+    if (!this.#mayGoOn || !this.isHeld) return this.save(entries);
+    await this.#inTurn(async () => {
       this.journal.note(entries);
+      this.#unsavedResult = entries;
     });
+    const saveIfLeft = async (): Promise<void> => {
+      if (this.#unsavedResult === entries && this.#mayGoOn) await this.#writeJournal(() => this.journal);
+    };
+    // If this write fails, the attempt is spoiled or lost, which the code learns at its next call.
+    nextTurn()
+      .then(() => this.#inTurn(saveIfLeft))
+      .catch(() => {});
   }
 
-  /** Comes before all work. If the lease has ended, a successor may be doing that work already. */
   async holdKeyForWork(): Promise<void> {
     if (!this.isHeld) await this.#orSpoil(this.renew());
-  }
-
-  /** It has started a step that a dead attempt cannot have got past, so every step of that one's is now on record. */
-  noteCaughtUp(): void {
-    this.#hasCaughtUp = true;
   }
 
   /** With `isStuck`, the attempt's job is counted as stuck from now on. */
@@ -173,7 +156,7 @@ export class RecordWriter {
       if (!this.hasLease) return;
       const untilMs = Date.now() + call.leaseMs();
       const renewed = (): IdempotencyRecord => {
-        if (this.#record?.state === 'completed') return { ...this.#record, draftUntilMs: Math.ceil(untilMs) };
+        if (this.#record?.state === 'completed') return asDraft(this.#record, untilMs);
         const lock = this.#lockWith(this.journal);
         return leased(
           isStuck && lock.job ? { ...lock, job: countedAsStuck(lock.id, lock.job) } : lock,
@@ -189,8 +172,8 @@ export class RecordWriter {
     const completion = await this.#completionWith(result);
     const next = (): Completion => {
       this.checkSound();
-      if (!this.#call.settings.commitsDraft) return completion;
-      return { ...completion, draftUntilMs: (this.#record as Lock).heldUntilMs };
+      const { heldUntilMs } = this.#record as Lock;
+      return this.#call.settings.commitsDraft ? asDraft(completion, heldUntilMs) : completion;
     };
     try {
       await this.#inTurn(() => this.#write(next, this.#call.retryLonger, writes));
@@ -209,10 +192,7 @@ export class RecordWriter {
     const last = this.#lastEnding;
     const isStored = typeof last === 'object' && isSameResult(last, result);
     if (isStored && !this.#draft) return;
-    // A draft that the hooks left as it was is not compressed or uploaded again.
-    const completion = isStored
-      ? { ...(this.#draft as Completion), draftUntilMs: undefined }
-      : await this.#completionWith(result);
+    const completion = isStored ? asFinal(this.#draft as Completion) : await this.#completionWith(result);
     await this.#inTurn(async () => {
       this.#lastEnding = result;
       await this.#write(() => {
@@ -238,7 +218,7 @@ export class RecordWriter {
     await this.#inTurn(async () => {
       const draft = this.#draft;
       if (!draft?.draftUntilMs) return;
-      const ended = { ...draft, draftUntilMs: 0, version: ++this.#lastVersion };
+      const ended = withoutLease(draft, ++this.#lastVersion);
       this.#draft = ended;
       const write = await this.#call.retry((signal) =>
         this.#call.settings.store.replace(ended, draft, signal),
@@ -274,7 +254,6 @@ export class RecordWriter {
       heldUntilMs: 0,
       earlier: lock.earlier ?? 'failed',
       job: lock.job && afterFailure(lock.id, lock.job, failure()),
-      unrecordedSinceMs: this.#state === 'sound' && this.#hasCaughtUp ? undefined : lock.unrecordedSinceMs,
     });
     const isBound = this.#isBound || journal.size > 0;
     if (!isBound && (await retry((signal) => store.remove(lock.id, expected, signal))))
@@ -283,7 +262,11 @@ export class RecordWriter {
     else await this.#write(released, retry);
   }
 
-  async #writeJournal(journal: () => Journal, writes: readonly TransactWrite[]): Promise<void> {
+  get #mayGoOn(): boolean {
+    return this.#state === 'sound' && !this.#lastEnding;
+  }
+
+  async #writeJournal(journal: () => Journal, writes: readonly TransactWrite[] = []): Promise<void> {
     if (this.#lastEnding)
       throw new IdempotencyError('step_invalid', 'A step ended after the answer. Await it.');
     const next = (): Lock => {
@@ -353,7 +336,10 @@ export class RecordWriter {
       const isSent = current.version === record.version;
       if (!isSent && (current.state !== expected?.state || current.version === expected.version)) break;
       this.#record = current;
-      if (isSent) return;
+      if (isSent) {
+        this.#unsavedResult = undefined;
+        return;
+      }
       if (current.state === 'in_progress') this.#adoptLateSteps(current);
     }
     if (this.#state !== 'committed') this.#state = 'lost';
@@ -375,8 +361,13 @@ export function derivedKeyOf(lock: Lock, ...names: string[]): string {
   return deriveKey(lock.id, saltOf(lock), ...names);
 }
 
-function draftIn(record: IdempotencyRecord): Completion | undefined {
-  return record.state === 'completed' && record.draftUntilMs !== undefined ? record : undefined;
+function spoilerFor(cause: unknown, reason: string | undefined): IdempotencyError {
+  // These two need a person and not a retry, so their own words must reach one.
+  if (hasCode(cause, 'step_invalid') || hasCode(cause, 'key_expired')) return cause as IdempotencyError;
+  const code = hasCode(cause, 'store_unavailable') ? 'store_unavailable' : 'lock_lost';
+  if (reason) return new IdempotencyError(code, reason);
+  const message = `This attempt was stopped, and a retry will continue the operation. The cause was: ${describeError(cause)}`;
+  return new IdempotencyError(code, message, { cause });
 }
 
 function lockLost(): IdempotencyError {

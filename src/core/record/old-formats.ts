@@ -9,8 +9,3 @@ export function formatOf(record: IdempotencyRecord): number {
 export function saltOf(lock: Lock): string {
   return lock.salt ?? lock.fingerprint;
 }
-
-/** Formats 1 and 2 recorded no step that threw, so any attempt of theirs may have started one that is not on record. */
-export function recordsEveryStep(lock: Lock): boolean {
-  return formatOf(lock) >= 3;
-}

@@ -1,75 +1,116 @@
-import { badStep, describeError } from '../base/error.ts';
+import { badStep, describeError, withCauses } from '../base/error.ts';
 import { fromJson, toResultJson } from '../base/json.ts';
 import { logError } from '../base/log.ts';
 import { type Span, traceOf } from '../call/tracing.ts';
-import { type Entry, JOURNAL_IS_FULL, type Journal } from '../lock/journal.ts';
+import { type Entries, type Entry, JOURNAL_IS_FULL, type Journal } from '../lock/journal.ts';
 import { undoLabel } from '../lock/labels.ts';
 import { type TransactWrite, underCrashTest } from '../record/store.ts';
 import { runInside } from './enclosing.ts';
-import { checkedWrites } from './ledger.ts';
-import type { Parts } from './parts.ts';
-import type { Step } from './step.ts';
+import { isUndecided } from './failures.ts';
+import type { Parts } from './gate.ts';
+import { keySinceMs } from './key-age.ts';
+import { type Proof, proofOf } from './proof.ts';
+import { checkedWrites, isInside, mattersTo, type Step } from './step.ts';
 import { lookUp } from './step-options.ts';
 
 const MAX_CAUSE_LENGTH = 100;
 
-/** Does a step that has not happened, as far as is known, and saves it. */
+/** How far one try of a step has come, which says what an error from it means. */
+interface Try {
+  /** An earlier try may have had its effect. */
+  readonly followsDoubt: boolean;
+  stage: 'before work' | 'work' | 'after work' | 'saving';
+  result?: Entry;
+}
+
+/** Does a step that has not happened, as far as is known. It returns once the result can be had again. */
 export async function doStep(parts: Parts, step: Step, span?: Span): Promise<Entry> {
   const { label, key, options, job } = step;
-  const { call, writer, journal, ledger, gate } = parts;
-  const inDoubt = journal.get(label);
-  if (inDoubt) oweUndo(journal, step);
-  let result: Entry | undefined;
-  let writes: readonly TransactWrite[] | undefined;
-  let hasBegun = inDoubt !== undefined;
-  gate.checkMayWork(label);
+  const { call, writer, progress, gate } = parts;
+  const before = writer.journal.get(label);
+  const thisTry: Try = { followsDoubt: keySinceMs(writer, label) !== undefined, stage: 'before work' };
+  if (before) oweUndo(writer.journal, step);
+  gate.checkMayWork(step);
   try {
-    let value = inDoubt && (await lookUp(label, key, options));
-    const mustNotRepeat = value === undefined && inDoubt !== undefined && options.atMostOnce;
+    let value = before && (await lookUp(key, options));
+    const mustNotRepeat = value === undefined && before !== undefined && options.atMostOnce;
     if (mustNotRepeat) value = null;
     else if (value === undefined) {
-      await begin(parts, step, inDoubt);
-      hasBegun = true;
-      const work = underCrashTest(call.settings.store, writer?.lock, label, step.work);
+      await recordIntent(parts, step, before);
+      thisTry.stage = 'work';
+      const work = underCrashTest(call.settings.store, writer.lock, label, step.work);
       value = await work(job ? (traceOf(span) ?? '') : key);
-      await gate.pass({ to: 'result', step });
+      thisTry.stage = 'after work';
+      await gate.beforeResult(step);
     }
     if (job) return await keepJobResult(parts, step, value);
-    result = entryFor(parts, step, value);
-    // Its undo gets no result, and so must go by a key of this age.
-    if (mustNotRepeat) result = { ...result, sinceMs: inDoubt.sinceMs };
+    thisTry.stage = 'after work';
+    // Without a result, its undo must go by a key of this age.
+    const result = { ...entryFor(parts, step, value), sinceMs: mustNotRepeat ? before.sinceMs : undefined };
+    thisTry.result = result;
     if (result.state === 'unsaved') {
       step.unsaved = [value];
       // A `catch` may take the error that follows for a failure of the work, and hide it.
       logError(`Step ${label} has had its effect, but its result cannot be saved.`, call.id);
     }
-    writes = await writesOf(step, result, value);
-    await ledger.save([[label, result]], writes);
+    const writes = await writesOf(step, result, value);
+    thisTry.stage = 'saving';
+    await progress.gather();
+    const canBeFound = options.recover && !options.writes && result.state === 'done';
+    await (canBeFound ? writer.saveSoon([[label, result]]) : writer.save([[label, result]], writes));
     return result;
   } catch (error) {
     // A job's entry stays as it is, since the finisher may yet finish it.
-    if (hasBegun && job?.how !== 'run') await noteFailure(parts, step, error, result, writes !== undefined);
+    if (writer.journal.has(label) && job?.how !== 'run') await noteFailure(parts, step, thisTry, error);
     throw error;
   }
 }
 
+/** No work starts until the record says that it may have. So a step that is not on record never ran. */
+async function recordIntent({ writer, gate }: Parts, step: Step, before: Entry | undefined): Promise<void> {
+  const { label, outer, job } = step;
+  const { journal } = writer;
+  const particulars = job ? intentOf(job) : { sinceMs: keySinceMs(writer, label) ?? Date.now() };
+  const intent: Entry = { state: 'begun', json: '', outer, ...particulars };
+  gate.checkMayWork(step);
+  if (!journal.reserve(label, intent) || !oweUndo(journal, step))
+    refuseAll(writer, label, `cannot start, because ${JOURNAL_IS_FULL}`);
+  journal.note([[label, intent]]);
+  try {
+    await writer.save([]);
+    await writer.holdKeyForWork();
+    gate.checkMayWork(step);
+  } catch (error) {
+    // The work never started, so nothing is in doubt that was not before.
+    journal.takeBack(label, before);
+    throw error;
+  }
+}
+
+/** For a step that is over a limit. Every retry would fail on it, so the steps that were called with it do not start. */
+export function refuseAll(writer: Parts['writer'], label: string, problem: string): never {
+  const error = badStep(label, problem);
+  writer.spoil(error);
+  throw error;
+}
+
+function intentOf({ id, how }: NonNullable<Step['job']>): Partial<Entry> {
+  return how === 'run' ? { state: 'job', json: JSON.stringify(id) } : { startsJob: true };
+}
+
 /** The job's own record stands for the result. So it needs no write here, and one that is too large is read from there. */
-async function keepJobResult(
-  { journal, ledger }: Parts,
-  { label, outer }: Step,
-  value: unknown,
-): Promise<Entry> {
+async function keepJobResult({ writer }: Parts, { label, outer }: Step, value: unknown): Promise<Entry> {
   const entry: Entry = { state: 'done', json: JSON.stringify(value) ?? '', outer };
-  if (journal.reserve(label, entry)) await ledger.saveLater([[label, entry]]);
+  if (writer.journal.reserve(label, entry)) await writer.note([[label, entry]]);
   return entry;
 }
 
 export async function recoverUnsaved(parts: Parts, step: Step, unsaved: Entry): Promise<Entry> {
-  const found = await lookUp(step.label, step.key, step.options);
+  const found = await lookUp(step.key, step.options);
   if (found === undefined) return unsaved;
   const entry = entryFor(parts, step, found);
   // Without the step's writes, which were applied when its work ran.
-  if (entry.state === 'done') await parts.ledger.save([[step.label, entry]]);
+  if (entry.state === 'done') await parts.writer.save([[step.label, entry]]);
   return entry;
 }
 
@@ -84,40 +125,7 @@ export function oweUndo(journal: Journal, { label, options }: Step): boolean {
   return fits;
 }
 
-/** Notes that the step is in doubt, and saves that first if a later attempt would act on it. */
-async function begin(parts: Parts, step: Step, before: Entry | undefined): Promise<void> {
-  const { label, options, outer, job } = step;
-  const { journal } = parts;
-  const sinceMs = parts.writer?.keySinceMs(step);
-  const age = {
-    sinceMs: sinceMs ?? Date.now(),
-    hidesSteps: before?.hidesSteps || (before ? parts.writer?.lock.unrecordedSinceMs : sinceMs) !== undefined,
-  };
-  const intent: Entry = { state: 'begun', json: '', outer, ...(job ? intentOf(job) : age) };
-  parts.gate.checkMayWork(label);
-  if (!parts.journal.reserve(label, intent) || !oweUndo(journal, step))
-    throw badStep(label, `cannot start, because ${JOURNAL_IS_FULL}`);
-  journal.note([[label, intent]]);
-  // The write also withdraws a saved failure, and tells an attempt that stalled in `recover` of its successor.
-  const savesIntent =
-    job || options.recover || options.atMostOnce || options.undo || before?.state === 'failed';
-  try {
-    await parts.ledger.prepareForWork(Boolean(savesIntent));
-    parts.gate.checkMayWork(label);
-    // A dead attempt may have gone past a step that is added or optional, without a trace of it.
-    if (!parts.progress.isAdded(step) && (job || !options.retry)) parts.writer?.noteCaughtUp();
-  } catch (error) {
-    // The work never started, so nothing is in doubt that was not before.
-    journal.takeBack(label, before);
-    throw error;
-  }
-}
-
-function intentOf({ id, how }: NonNullable<Step['job']>): Partial<Entry> {
-  return how === 'run' ? { state: 'job', json: JSON.stringify(id) } : { startsJob: true };
-}
-
-function entryFor({ call, journal }: Parts, { label, outer }: Step, value: unknown): Entry {
+function entryFor({ call, writer }: Parts, { label, outer }: Step, value: unknown): Entry {
   let entry: Entry;
   try {
     call.settings.checkStepResult?.(value);
@@ -130,7 +138,7 @@ function entryFor({ call, journal }: Parts, { label, outer }: Step, value: unkno
     };
   }
   // An entry without a cause fits in the room that the step's intent took.
-  return journal.reserve(label, entry) ? entry : { state: 'unsaved', json: '', outer };
+  return writer.journal.reserve(label, entry) ? entry : { state: 'unsaved', json: '', outer };
 }
 
 async function writesOf(
@@ -142,35 +150,45 @@ async function writesOf(
   return checkedWrites(label, await options.writes(entry.state === 'done' ? fromJson(entry.json) : value));
 }
 
-/** With `result`, the work returned. The code may go on from that only if the store has refused the writes that `wereSent`. */
-async function noteFailure(
-  parts: Parts,
-  step: Step,
-  error: unknown,
-  result: Entry | undefined,
-  wereSent: boolean,
-): Promise<void> {
+async function noteFailure(parts: Parts, step: Step, thisTry: Try, error: unknown): Promise<void> {
   const { label, key, options, outer } = step;
-  const entries: [string, Entry][] = [[label, { state: 'threw', json: '', outer }]];
+  const { writer, failures } = parts;
+  const { stage, result, followsDoubt } = thisTry;
+  const proof = proofFor(parts, step, stage, error);
+  const hasFailed = proof === 'every try' || (proof === 'this try' && !followsDoubt);
+
+  const sinceMs = hasFailed ? undefined : (writer.journal.get(label)?.sinceMs ?? Date.now());
   const owed: Entry = { state: 'owed', json: `[${result?.json}]` };
-  if (options.undo && result?.state === 'done' && parts.journal.reserve(undoLabel(label), owed))
-    entries.push([undoLabel(label), owed]);
-  await parts.ledger.note(entries);
+  const keepsResult =
+    options.undo && result?.state === 'done' && writer.journal.reserve(undoLabel(label), owed);
+  const undo: Entries = keepsResult ? [[undoLabel(label), owed]] : [];
+  await writer.note([[label, { state: 'threw', json: '', outer, sinceMs }], ...undo]);
 
   async function lookAgain(): Promise<void> {
-    const found = await lookUp(label, key, options);
+    const found = await lookUp(key, options);
     if (found === undefined) return;
     const entry = entryFor(parts, step, found);
-    await parts.ledger.save([[label, entry]], await writesOf(step, entry, found));
+    await writer.save([[label, entry]], await writesOf(step, entry, found));
     throw new Error(`Step ${label} threw, but its recover has found the effect.`);
   }
-  const ofWork = result ? undefined : () => runInside(parts, label, lookAgain);
-  parts.failures.add({
+  // The code may go on from work that has returned only if the store has refused its writes.
+  const isOpen = stage === 'after work' || isUndecided(error);
+  failures.add({
     label,
     error,
-    outer,
-    isRetried: options.retry,
-    hasReturned: result && !wereSent,
-    lookAgain: ofWork,
+    step,
+    doubt: isOpen ? 'undecided' : hasFailed || stage === 'saving' ? 'none' : 'effect',
+    lookAgain: options.recover && !result ? () => runInside(parts, label, lookAgain) : undefined,
   });
+}
+
+function proofFor({ progress, earlier }: Parts, step: Step, stage: Try['stage'], error: unknown): Proof {
+  if (step.job || earlier.errorInside(step)) return 'no try';
+  if (stage !== 'work') return stage === 'before work' ? 'this try' : 'no try';
+  const inner = withCauses(error)
+    .map((cause) => progress.throwerOf(cause))
+    .find((thrower) => isInside(thrower, step));
+  // An inner step's error is judged at that step, unless that is optional, and says nothing of this one's earlier tries.
+  const proof = inner && mattersTo(step, inner) ? 'this try' : proofOf(error);
+  return inner && proof === 'every try' ? 'this try' : proof;
 }

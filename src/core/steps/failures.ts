@@ -1,41 +1,56 @@
 import { badStep, IdempotencyError, nameOf, withCauses } from '../base/error.ts';
 import { keptOf } from '../base/kept-error.ts';
 import { type Entries, type Entry, JOURNAL_IS_FULL } from '../lock/journal.ts';
-import { isStepLabel } from '../lock/labels.ts';
-import type { RecordWriter } from '../lock/record-writer.ts';
+import type { Writer } from '../lock/writer.ts';
+import { isInside, mattersTo, type Step } from './step.ts';
 
 /** A step or a commit that threw in this attempt. */
 export interface Failure {
   readonly label: string;
   readonly error: unknown;
-  readonly outer?: string | undefined;
-  /** Its step has `retry`, so only a rollback saves it. */
-  readonly isRetried?: boolean | undefined;
-  /** Its work has returned, so it has had its effect whatever the error says. */
-  readonly hasReturned?: boolean | undefined;
-  /** Throws if the work has had its effect after all. */
-  lookAgain?: (() => Promise<void>) | undefined;
+  /** Absent for a commit. */
+  readonly step?: Step | undefined;
+  /**
+   * - `none`: what happened is known, because the error proves the failure, or only the writes were refused.
+   * - `effect`: the work may have had its effect, which a `recover` can find out.
+   * - `undecided`: the work has returned or may still be going on, so it means nothing if `recover` finds nothing.
+   */
+  readonly doubt: 'none' | 'effect' | 'undecided';
+  /** Asks the step's `recover`, and throws if that finds the effect. */
+  readonly lookAgain?: (() => Promise<void>) | undefined;
 }
 
-/** With these codes and names, what failed may have been done or may yet be, so the code must not go on as if it never will. */
+/** With these codes and names, what failed may yet be done. */
 const UNDECIDED = new Set<unknown>([
   ...['in_progress', 'store_unavailable', 'lock_lost', 'commit_invalid', 'key_expired', 'result_unavailable'],
   ...['OutcomeUnknown', 'IdempotencyAlreadyInProgressError', 'IdempotencyPersistenceLayerError'],
 ]);
+
+export function isUndecided(error: unknown): boolean {
+  return withCauses(error).some((cause) =>
+    UNDECIDED.has(cause instanceof IdempotencyError ? cause.code : nameOf(cause)),
+  );
+}
+
+/** Whether the step is in doubt, and no `recover` can settle that. */
+export function staysInDoubt({ doubt, lookAgain }: Failure): boolean {
+  return doubt === 'undecided' || (doubt === 'effect' && !lookAgain);
+}
 
 /**
  * Failures that are not saved yet. If the code goes on from one, as to a refund after a failed shipment, the next
  * attempt has to take the same path, so the failure is saved first. This package's own errors never are.
  */
 export class Failures {
-  readonly #writer: RecordWriter | undefined;
+  readonly #writer: Writer;
   /** Each label that has failed, and how many had before it. */
   readonly #places = new Map<string, number>();
+  readonly #latest = new Map<string, Failure>();
   readonly #unsaved = new Map<string, Failure>();
   readonly #checking = new Map<Failure, Promise<void>>();
   readonly #saving = new Map<Failure, Promise<void>>();
 
-  constructor(writer: RecordWriter | undefined) {
+  constructor(writer: Writer) {
     this.#writer = writer;
   }
 
@@ -44,24 +59,32 @@ export class Failures {
     return this.#places.size;
   }
 
-  /** Whether the code has been told of a step's failure that may be none. */
-  get hasUndecided(): boolean {
-    return this.unsavedExceptRetried().some((failure) => isStepLabel(failure.label) && isUndecided(failure));
-  }
-
-  add(failure: Failure): void {
-    const { label } = failure;
-    if (!this.#writer) return;
+  add(given: Failure): void {
+    const { label } = given;
+    // Without a record no retry could settle a doubt, or take another path.
+    if (!this.#writer.lock) return;
+    // A later try that proves nothing does not decide an earlier one.
+    const isStillUndecided = given.doubt === 'effect' && this.#latest.get(label)?.doubt === 'undecided';
+    const failure: Failure = isStillUndecided ? { ...given, doubt: 'undecided' } : given;
     if (!this.#places.has(label)) this.#places.set(label, this.count);
+    this.#latest.set(label, failure);
     this.#unsaved.set(label, failure);
   }
 
-  /** Those that the code may rely on. A step with `retry` stands for the steps inside it too. */
-  unsavedExceptRetried(): Failure[] {
-    const isRetried = (label: string): boolean | undefined => this.#unsaved.get(label)?.isRetried;
-    return [...this.#unsaved.values()].filter(
-      ({ label, outer }) =>
-        !isRetried(label) && !(outer && this.#writer?.journal.outerSteps(label).some(isRetried)),
+  /** Those that the handler may rely on or, with `place`, the work of that step. */
+  behind(place?: Step): Failure[] {
+    return [...this.#unsaved.values()].filter(({ step }) => mattersTo(place, step));
+  }
+
+  /** Those that the code goes on from by calling `step`. Trying a step again is not going on from its own failure. */
+  behindCallOf(step: Step): Failure[] {
+    const isAfter = (later: Step, label: string): boolean =>
+      (this.#places.get(label) ?? Infinity) < later.failureCountAtFirstCall;
+    // Steps that were first called side by side do not depend on each other, so each may have a retry loop.
+    const isBeside = (other: Step): boolean => !isAfter(step, other.label) && !isAfter(other, step.label);
+    return this.behind(step.around[0]).filter(
+      ({ label, step: other }) =>
+        label !== step.label && !(other && (isInside(other, step) || isBeside(other))),
     );
   }
 
@@ -72,19 +95,19 @@ export class Failures {
     // It may be on its way to the store, and must land first.
     if (failure) await Promise.all([this.#checking.get(failure), this.#saving.get(failure)]);
     return callAgain().catch((error: unknown) => {
-      if (failure && error instanceof IdempotencyError && (isUndecided(failure) || !this.#unsaved.has(label)))
+      if (failure && error instanceof IdempotencyError && !this.#unsaved.has(label))
         this.#unsaved.set(label, failure);
       throw error;
     });
   }
 
   /**
-   * Throws if the code must not go on from one of these. It comes before any is saved, because an outer step has
-   * not failed if the `recover` of the step that threw inside it finds the effect.
+   * Throws if one of these is in doubt. It comes before any is saved, because an outer step has not failed if the
+   * `recover` of the step that threw inside it finds the effect.
    */
   async check(failures: readonly Failure[]): Promise<void> {
     await this.#onceEach(failures, this.#checking, async (failure) => {
-      if (isUndecided(failure)) throw failure.error;
+      if (staysInDoubt(failure)) throw failure.error;
       await failure.lookAgain?.();
     });
   }
@@ -103,7 +126,7 @@ export class Failures {
       const entries = this.#entriesOf(failure);
       if (entries.length === 0)
         throw badStep(label, `failed, and its error could not be saved, because ${JOURNAL_IS_FULL}`);
-      await this.#writer?.save(entries);
+      await this.#writer.save(entries);
       if (this.#unsaved.get(label) === failure) this.#unsaved.delete(label);
     });
   }
@@ -113,40 +136,49 @@ export class Failures {
     return [...this.#unsaved.values()].flatMap((failure) => this.#entriesOf(failure));
   }
 
-  /** Several steps may go on from one failure, and all wait for the one `work`. If it throws, the attempt is spoiled. */
+  /** Several steps may go on from one failure, and all wait for the one `work`. */
   async #onceEach(
     failures: readonly Failure[],
     begun: Map<Failure, Promise<void>>,
     work: (failure: Failure) => Promise<void>,
   ): Promise<void> {
-    const writer = this.#writer as RecordWriter;
     const current = failures.filter((failure) => this.#unsaved.get(failure.label) === failure);
-    function stop({ label }: Failure, cause: unknown): never {
-      const advice = isStepLabel(label)
-        ? `The code went on from the error of step ${label}, which may have had its effect. If nothing depends on that step, give it { retry: true }.`
-        : '';
-      writer.spoil(cause, advice);
-      if (!(cause instanceof IdempotencyError)) writer.checkSound();
-      throw cause;
-    }
     for (const failure of current)
       if (!begun.has(failure))
         begun.set(
           failure,
-          work(failure).catch((cause) => stop(failure, cause)),
+          work(failure).catch((cause) => this.#stop(failure, cause)),
         );
     await Promise.all(current.map((failure) => begun.get(failure)));
   }
 
-  #entriesOf({ label, error, outer }: Failure): Entries {
+  #stop(failure: Failure, cause: unknown): never {
+    const reason = reasonToStop(failure);
+    // Inside an optional step, only that step is stopped.
+    if (mattersTo(undefined, failure.step)) this.#writer.spoil(cause, reason);
+    if (cause instanceof IdempotencyError) throw cause;
+    this.#writer.checkSound();
+    throw new IdempotencyError('lock_lost', reason ?? '');
+  }
+
+  #entriesOf({ label, error }: Failure): Entries {
     if (error instanceof IdempotencyError) return [];
-    const failed: Entry = { state: 'failed', json: JSON.stringify(keptOf(error)), outer };
-    return this.#writer?.journal.reserve(label, failed) ? [[label, failed]] : [];
+    const { journal } = this.#writer;
+    const failed: Entry = { ...journal.get(label), state: 'failed', json: JSON.stringify(keptOf(error)) };
+    return journal.reserve(label, failed) ? [[label, failed]] : [];
   }
 }
 
-function isUndecided({ error, hasReturned }: Failure): boolean {
-  const kindOf = (cause: unknown): unknown =>
-    cause instanceof IdempotencyError ? cause.code : nameOf(cause);
-  return hasReturned || withCauses(error).some((cause) => UNDECIDED.has(kindOf(cause)));
+/** It leaves out the step's own error, which may quote a provider's reply, because callers of `once` see these words. */
+function reasonToStop({ label, step, doubt, lookAgain }: Failure): string | undefined {
+  if (!step) return undefined;
+  const start = `The code went on from the error of step ${label}, which may have had its effect.`;
+  const ways = [
+    'Let that error leave the handler, so that a retry finishes the step.',
+    doubt === 'effect' &&
+      !lookAgain &&
+      'To go on instead, catch the error inside the step and return a value, or give the step a recover. Before rollback(), an undo is enough. If the error does prove that nothing happened, give it a string code.',
+    'If nothing depends on the step, give it { retry: true }.',
+  ];
+  return [start, ...ways.filter(Boolean)].join(' ');
 }

@@ -1,130 +1,179 @@
-import type { IdempotencyError } from '../base/error.ts';
+import { IdempotencyError } from '../base/error.ts';
 import { nextTurn } from '../base/turns.ts';
 import type { Call } from '../call/call.ts';
-import type { Journal } from '../lock/journal.ts';
-import { isStepLabel } from '../lock/labels.ts';
-import type { RecordWriter } from '../lock/record-writer.ts';
-import type { Failure, Failures } from './failures.ts';
-import { expiredStep, isTooOld } from './key-age.ts';
+import type { Writer } from '../lock/writer.ts';
+import { type EarlierSteps, MOMENT_MS } from './earlier-steps.ts';
+import { type Failure, type Failures, staysInDoubt } from './failures.ts';
+import { expiredStep } from './key-age.ts';
 import type { OpenJobs } from './open-jobs.ts';
-import type { Progress } from './progress.ts';
-import type { RequiredSteps } from './required-steps.ts';
-import { cameLate, rolledBack, type Step } from './step.ts';
-
-/** What the code is about to do. A step has `seen` the failures that were unsaved when it was called. */
-export type Way =
-  | { readonly to: 'work' | 'replay'; readonly step: Step; readonly seen: readonly Failure[] }
-  /** The step's work has returned, and its result is to be saved. */
-  | { readonly to: 'result'; readonly step: Step }
-  | { readonly to: 'commit'; readonly isDecline: boolean }
-  | { readonly to: 'rollback' | 'answer' };
+import { type Progress, patienceMs } from './progress.ts';
+import { cameLate, isInside, mattersTo, nearestWith, rolledBack, type Step } from './step.ts';
 
 export interface GateParts {
   readonly call: Call;
-  /** Absent for a request without a key. */
-  readonly writer: RecordWriter | undefined;
-  readonly journal: Journal;
+  readonly writer: Writer;
   readonly progress: Progress;
   readonly failures: Failures;
   readonly jobs: OpenJobs;
-  readonly required: RequiredSteps;
+  readonly earlier: EarlierSteps;
+}
+
+/** What the step runner works with. Each part changes only its own state. */
+export interface Parts extends GateParts {
+  readonly gate: Gate;
 }
 
 /**
- * The one check before any effect. The code goes on only if what it has been told is true and will stay true:
- *
- * 1. The attempt is sound, and no job of the operation is unfinished.
- * 2. No step that threw turns out to have had its effect, and none may yet have it.
- * 3. A step's work is no earlier step's under a new name, and its provider still knows its key.
+ * Nothing goes on past a step in doubt. A step is in doubt from its start until its result, its undo, a `recover`
+ * that finds nothing or an error that proves its failure settles it. Each `before` method guards one way of going on,
+ * and spoils the attempt if the code must not go that way.
  */
 export class Gate {
   readonly #parts: GateParts;
+  /** A step that was at work when the code answered, as when a timer wins a race. */
+  #outrun: Step | undefined;
 
   constructor(parts: GateParts) {
     this.#parts = parts;
   }
 
-  /** Throws if the code must not go this way. */
-  async pass(way: Way): Promise<void> {
-    const { writer, failures, jobs, required } = this.#parts;
-    if (way.to === 'work') await this.#awaitTurn(way.step);
-    else if (way.to === 'commit' || way.to === 'rollback') {
-      writer?.checkSound();
-      await jobs.checkNoneOpen();
+  /** `seen` are the failures that were unsaved when the step was called. */
+  async beforeWork(step: Step, seen: readonly Failure[]): Promise<void> {
+    const { call, writer, jobs, earlier } = this.#parts;
+    this.checkMayWork(step);
+    await jobs.checkNoneOpen(step.label, step.outer);
+    if (earlier.barsNewStep(step)) {
+      const error = await earlier.waitToBegin(step);
+      this.checkMayWork(step);
+      this.#stop(error);
+      await jobs.checkNoneOpen(step.label, step.outer);
     }
-    const unreached = way.to === 'commit' && way.isDecline && required.errorForDecline();
-    if (unreached) this.#stop(unreached);
+    await this.#goOnFrom(seen, step, () => this.#stop(expiredStep(call, writer, step), step));
+  }
 
-    const behind = await this.#failuresBehind(way);
-    if (behind.length > 0) await failures.check(behind);
-    if (way.to === 'work') this.#checkKeyAge(way.step);
-    // Failures are saved before the next step, so that a later attempt takes the same path.
-    if (behind.length > 0 && (way.to === 'work' || way.to === 'replay'))
-      await failures.saveFirst(way.step.failureCountAtFirstCall, behind);
+  beforeReplay(step: Step, seen: readonly Failure[]): Promise<void> {
+    return this.#goOnFrom(seen, step);
+  }
+
+  /** The step's work has returned. Its result will stand for the steps inside it, which no retry calls again. */
+  async beforeResult(step: Step): Promise<void> {
+    const { call, writer, progress, failures, earlier } = this.#parts;
+    if (!writer.lock || writer.journal.isRollingBack) return;
+    const outrun = progress.working(step).find((inner) => mattersTo(step, inner));
+    if (outrun) {
+      // Its result can be saved only while the attempt is sound, and then the retry need not run it again.
+      await progress.waitUntil(() => !progress.working(step).includes(outrun), patienceMs(call));
+      const reason = stillRunning(outrun, `step ${step.label} returned`);
+      if (mattersTo(undefined, step)) writer.spoil(undefined, reason);
+      throw new IdempotencyError('lock_lost', reason);
+    }
+    this.#stop(earlier.errorInside(step), step);
+    if (failures.count > 0)
+      await failures.check(failures.behind(step).filter((inner) => isInside(inner.step, step)));
+  }
+
+  async beforeCommit(isDecline: boolean): Promise<void> {
+    const { writer, progress, failures, jobs, earlier } = this.#parts;
+    writer.checkSound();
+    await jobs.checkNoneOpen();
+    this.#stop(isDecline ? earlier.errorForGivingUp('decline') : earlier.errorForSuccess());
+    // Without steps, a refused commit hides no effect.
+    if (!writer.journal.isRollingBack && progress.stepCount > 0) await failures.check(failures.behind());
+  }
+
+  /** A rollback may follow a step in doubt whose undo will run. Of any other, it must be known how it ended. */
+  async beforeRollback(): Promise<void> {
+    const { call, writer, progress, failures, jobs, earlier } = this.#parts;
+    const isMissed = (): boolean => earlier.errorForGivingUp('rollback') !== undefined;
+    const isIrreversible = (step: Step): boolean => mattersTo(undefined, step) && !nearestWith('undo', step);
+    const awaitIrreversible = (): Promise<void> =>
+      progress.waitUntil(() => !progress.working().some(isIrreversible), Infinity);
+    await awaitIrreversible();
+    await progress.waitUntil(() => !isMissed(), Math.min(MOMENT_MS, call.timeLeftMs() / 4));
+    await awaitIrreversible();
+    progress.enter('halted');
+
+    writer.checkSound();
+    await jobs.checkNoneOpen();
+    this.#stop(earlier.errorForGivingUp('rollback'));
+    const hasUndoWrites = ({ label, options }: Step): boolean =>
+      options.undoWrites !== undefined && writer.journal.get(label)?.state === 'unsaved';
+    await failures.check(
+      this.#failedSteps().filter(({ step }) => step && isIrreversible(step) && !hasUndoWrites(step)),
+    );
+  }
+
+  /** The code has begun to answer, so it cannot know what a step that is at work will come to. */
+  noteAnswerBegins(): void {
+    this.#outrun ??= this.stepAtWork();
+  }
+
+  stepAtWork(): Step | undefined {
+    return this.#parts.progress.working().find((step) => mattersTo(undefined, step));
+  }
+
+  /** Whether `beforeSuccess` is sure to stop the answer. It may also do so after asking a `recover`. */
+  get stopsSuccess(): boolean {
+    const { progress, earlier } = this.#parts;
+    if (progress.isRollingBack) return false;
+    if (this.#outrun || this.stepAtWork() || this.#failedSteps().some(staysInDoubt)) return true;
+    return earlier.errorForSuccess() !== undefined;
+  }
+
+  /** Comes before an answer that is neither a 4xx nor a fault. Those pass a step in doubt, but are then not stored. */
+  async beforeSuccess(): Promise<void> {
+    const { writer, progress, failures, earlier } = this.#parts;
+    if (progress.isRollingBack) return;
+    this.noteAnswerBegins();
+    if (this.#outrun) return writer.spoil(undefined, stillRunning(this.#outrun, 'the code answered'));
+    await failures.check(this.#failedSteps());
+    this.#stop(earlier.errorForSuccess());
   }
 
   /** Also for the moment before work starts, since the attempt may have ended during any wait. */
-  checkMayWork(label: string): void {
-    this.#parts.writer?.checkSound();
-    if (this.#parts.progress.phase === 'halted')
+  checkMayWork(step: Step): void {
+    const { writer, progress, earlier } = this.#parts;
+    writer.checkSound();
+    if (!progress.isRollingBack) return;
+    // The rollback waits to learn how such a step ended, and only its work can say.
+    const isAwaited =
+      progress.phase === 'deciding' &&
+      !nearestWith('undo', step) &&
+      mattersTo(undefined, step) &&
+      [step, ...step.around].some(({ label }) => earlier.wasInDoubt(label));
+    if (!isAwaited)
       throw rolledBack(
-        `step ${label} does not start. After rollback(), only commit() is allowed. Inside an undo, call the provider directly`,
+        `step ${step.label} does not start. After rollback(), only commit() is allowed. Inside an undo, call the provider directly`,
       );
   }
 
-  async #awaitTurn(step: Step): Promise<void> {
-    this.checkMayWork(step.label);
-    await this.#parts.jobs.checkNoneOpen(step.label, step.outer);
-    if (!this.#parts.required.mustWait(step)) return;
-    const error = await this.#parts.required.wait(step);
-    this.checkMayWork(step.label);
-    if (error) this.#stop(error);
-    await this.#parts.jobs.checkNoneOpen(step.label, step.outer);
+  /** The failures are saved before the step, so that a later attempt takes the same path. */
+  async #goOnFrom(seen: readonly Failure[], step: Step, checkBeforeSaving?: () => void): Promise<void> {
+    const { progress, failures } = this.#parts;
+    if (seen.length === 0) return checkBeforeSaving?.();
+    // A pool may call a step just as `Promise.all` rejects. If the handler then ends, it has not gone on.
+    await nextTurn();
+    if (progress.phase === 'ended') throw cameLate(step.label);
+    const behind = progress.phase === 'open' ? seen : [];
+    await failures.check(behind);
+    checkBeforeSaving?.();
+    await failures.saveFirst(step.failureCountAtFirstCall, behind);
   }
 
-  /** The failures that the code relies on if it goes this way. */
-  async #failuresBehind(way: Way): Promise<readonly Failure[]> {
-    const { journal, progress } = this.#parts;
-    if (way.to === 'work' || way.to === 'replay') {
-      if (way.seen.length === 0) return [];
-      // A pool may call a step just as `Promise.all` rejects. If the handler then ends, it has not gone on.
-      await nextTurn();
-      if (progress.phase === 'ended') throw cameLate(way.step.label);
-      return progress.phase === 'open' ? way.seen : [];
-    }
-    // Once the decision to roll back is saved, no failure changes it. Without steps, a refused commit hides no effect.
-    if (journal.isRollingBack || progress.stepCount === 0) return [];
-    const failures = this.#parts.failures.unsavedExceptRetried();
-    if (way.to === 'result') return failures.filter(({ label }) => progress.isInside(label, way.step));
-    if (way.to === 'commit') return failures;
-    // A refused commit wrote nothing, so an answer or a rollback may follow it.
-    const ofSteps = failures.filter(({ label }) => isStepLabel(label));
-    return way.to === 'rollback' ? ofSteps.filter((failure) => !this.#isUndone(failure)) : ofSteps;
+  /** A refused commit wrote nothing, so an answer or a rollback may follow it. No failure changes a saved rollback. */
+  #failedSteps(): Failure[] {
+    const { writer, failures } = this.#parts;
+    return writer.journal.isRollingBack ? [] : failures.behind().filter(({ step }) => step);
   }
 
-  /** Whether a rollback takes back whatever the step did. */
-  #isUndone({ label }: Failure): boolean {
-    const { journal, progress } = this.#parts;
-    const step = progress.step(label) as Step;
-    if (step.options.undoWrites && journal.get(label)?.state === 'unsaved') return true;
-    return [step, ...progress.outerSteps(step)].some(({ options }) => options.undo);
-  }
-
-  #checkKeyAge(step: Step): void {
-    const { call, writer, journal } = this.#parts;
-    const { label, outer, options } = step;
-    const sinceMs = writer?.keySinceMs(step);
-    const error = expiredStep(call, step, sinceMs);
-    // Its key no longer protects it. So it is in doubt from now on, and any recover is asked, even one added later.
-    if ((error || (options.recover && isTooOld(step, sinceMs))) && !journal.has(label))
-      journal.note([[label, { state: 'threw', json: '', outer, sinceMs, hidesSteps: true }]]);
+  /** If the error is about an optional `step`, only that step is stopped. */
+  #stop(error: IdempotencyError | undefined, step?: Step): void {
     if (!error) return;
-    if (options.retry) throw error;
-    this.#stop(error);
-  }
-
-  #stop(error: IdempotencyError): never {
-    this.#parts.writer?.spoil(error);
+    if (mattersTo(undefined, step)) this.#parts.writer.spoil(error);
     throw error;
   }
+}
+
+function stillRunning({ label }: Step, event: string): string {
+  return `Step ${label} was still running when ${event}, so the code cannot know whether it has had its effect. Await the step, and put any timeout inside its work. If nothing depends on the step, give it { retry: true }.`;
 }

@@ -2,21 +2,26 @@ import { type IdempotencyError, refusalError } from '../base/error.ts';
 import type { Call } from '../call/call.ts';
 import type { Journal } from '../lock/journal.ts';
 import { ROLLBACK } from '../lock/labels.ts';
+import type { Writer } from '../lock/writer.ts';
 import type { Step } from './step.ts';
 
 /** Providers remember a key for 24 hours or more. The hour to spare is for a slow call and for clocks. */
 export const DEFAULT_KEY_SECONDS = 82_800;
 
-/** The error for a step whose provider may have forgotten its key, which was first sent at `sinceMs`. */
-export function expiredStep(
-  { id }: Call,
-  step: Step,
-  sinceMs: number | undefined,
-): IdempotencyError | undefined {
-  const { label, work, options, job } = step;
-  if (job || options.recover || options.atMostOnce || !isTooOld(step, sinceMs)) return undefined;
-  if (!takesKey(work) && options.keySeconds === undefined) return undefined;
-  return expired(`Step ${label}`, sinceMs, true, id);
+/** When the step's key may first have been sent, or `undefined` if no try of it can have had an effect. */
+export function keySinceMs({ lock, journal }: Writer, label: string): number | undefined {
+  return journal.has(label) ? journal.get(label)?.sinceMs : lock?.unrecordedSinceMs;
+}
+
+/** The error for a step whose provider may have forgotten its key. */
+export function expiredStep({ id }: Call, writer: Writer, step: Step): IdempotencyError | undefined {
+  const { label, outer, options, job } = step;
+  const sinceMs = keySinceMs(writer, label);
+  if (job || !isTooOld(step, sinceMs) || (options.atMostOnce && !options.recover)) return undefined;
+  // An earlier release may have left it off the record. Once it is there, any recover is asked, even one added later.
+  if (!writer.journal.has(label))
+    writer.journal.note([[label, { state: 'threw', json: '', outer, sinceMs }]]);
+  return options.recover ? undefined : expired(`Step ${label}`, sinceMs, true, id);
 }
 
 /** With no result, the undo can only ask the provider `byStepKey`, so the age of that key counts. */
@@ -32,12 +37,7 @@ export function expiredUndo(
     : undefined;
 }
 
-/** `length` leaves out a parameter with a default, and the `...args` of a wrapper. */
-function takesKey(work: Step['work']): boolean {
-  return work.length > 0 || /^[^(]*\(\s*[^\s)]/.test(String(work));
-}
-
-export function isTooOld({ options }: Step, sinceMs: number | undefined): sinceMs is number {
+function isTooOld({ options }: Step, sinceMs: number | undefined): sinceMs is number {
   return sinceMs !== undefined && Date.now() - sinceMs > (options.keySeconds ?? DEFAULT_KEY_SECONDS) * 1000;
 }
 
@@ -50,6 +50,6 @@ function expired(
   const fix = canRecover ? 'Give the step a recover that looks for its effect, or' : 'Give the step';
   return refusalError(
     'key_expired',
-    `${subject} did not start, because its key may have been sent as early as ${new Date(sinceMs).toISOString()}. If the provider has forgotten that key, the effect would happen twice. ${fix} a larger keySeconds if the provider remembers keys for longer. Or check by hand that there was no effect, and then run: idempotency-layer retry --id ${id} --force`,
+    `${subject} did not start, because its key may have been sent as early as ${new Date(sinceMs).toISOString()}. If the provider has forgotten that key, the effect would happen twice. ${fix} a larger keySeconds if the provider remembers keys for longer, or keySeconds: Infinity if the work is safe to repeat. Or check by hand that there was no effect, and then run: idempotency-layer retry --id ${id} --force`,
   );
 }

@@ -1,18 +1,30 @@
-import { waitAtMost } from '../base/turns.ts';
-import type { Step } from './step.ts';
+import { nextTurn, waitAtMost } from '../base/turns.ts';
+import type { Call } from '../call/call.ts';
+import { isInside, type Step } from './step.ts';
 
 /** With `replays`, another call gets what is saved: an earlier attempt's failure, or an inner step's result. */
 export type StepState = 'running' | 'returned' | 'threw' | 'replays';
 
-/** `halted` once the code has called `rollback`, or an earlier attempt has. Otherwise `ended` with the handler. */
-type Phase = 'open' | 'halted' | 'ended';
+/**
+ * `deciding` once the code has called `rollback`, and `halted` once nothing stands in that rollback's way, or if an
+ * earlier attempt began one. Otherwise `ended` with the handler.
+ */
+type Phase = 'open' | 'deciding' | 'halted' | 'ended';
+
+/** How long to wait for steps that were not awaited, as after one of a `Promise.all` has failed. */
+export function patienceMs(call: Call): number {
+  return Math.min(10_000, call.timeLeftMs() / 2);
+}
 
 /** How far this attempt's code has come: the steps that it has reached, and whether it may go further. */
 export class Progress {
   readonly #steps = new Map<string, Step>();
   readonly #states = new Map<string, StepState>();
   readonly #running = new Map<string, Promise<unknown>>();
-  readonly #working = new Set<string>();
+  /** The running steps that do more than replay what is saved, by the label of the step that they are inside. */
+  readonly #working = new Map<string | undefined, Set<Step>>();
+  /** The step that each error last came out of. */
+  readonly #throwers = new Map<unknown, Step>();
   readonly #watchers = new Set<() => void>();
   #phase: Phase;
 
@@ -24,6 +36,10 @@ export class Progress {
     return this.#phase;
   }
 
+  get isRollingBack(): boolean {
+    return this.#phase === 'deciding' || this.#phase === 'halted';
+  }
+
   get stepCount(): number {
     return this.#steps.size;
   }
@@ -32,9 +48,10 @@ export class Progress {
     return this.#running;
   }
 
-  /** Whether a step is under way that does more than replay what is saved. */
-  get isWorking(): boolean {
-    return this.#working.size > 0;
+  /** The steps that are at work, or only those that `outer`'s own work has called. */
+  working(outer?: Step): Step[] {
+    const sets = outer ? [this.#working.get(outer.label) ?? []] : [...this.#working.values()];
+    return sets.flatMap((steps) => [...steps]);
   }
 
   step(label: string): Step | undefined {
@@ -45,22 +62,22 @@ export class Progress {
     return this.#states.get(label);
   }
 
-  halt(): void {
-    this.#phase = 'halted';
-    this.#tellWatchers();
+  throwerOf(error: unknown): Step | undefined {
+    return this.#throwers.get(error);
   }
 
-  end(): void {
-    if (this.#phase === 'open') this.#phase = 'ended';
+  /** A phase never goes back, and the handler's end does not end a rollback. */
+  enter(phase: Exclude<Phase, 'open'>): void {
+    if (phase === 'halted' || !this.isRollingBack) this.#phase = phase;
     this.#tellWatchers();
   }
 
   /** Counts the step as reached, and as running until `run` ends. */
   async track(step: Step, run: () => Promise<unknown>): Promise<unknown> {
-    const { label } = step;
+    const { label, outer } = step;
     this.#steps.set(label, step);
     this.#states.set(label, 'running');
-    this.#working.add(label);
+    this.#working.set(outer, (this.#working.get(outer) ?? new Set<Step>()).add(step));
     this.#tellWatchers();
     const running = run();
     this.#running.set(label, running);
@@ -69,42 +86,31 @@ export class Progress {
       this.#states.set(label, 'returned');
       return result;
     } catch (error) {
+      this.#throwers.set(error, step);
       if (this.stateOf(label) === 'running') this.#states.set(label, 'threw');
       // If it is tried again, so are the steps inside it.
       for (const inner of this.#steps.values())
-        if (this.stateOf(inner.label) === 'returned' && this.isInside(inner.label, step))
-          this.noteReplay(inner.label);
+        if (this.stateOf(inner.label) === 'returned' && isInside(inner, step)) this.noteReplay(inner.label);
       throw error;
     } finally {
       this.#running.delete(label);
-      this.#working.delete(label);
+      this.noteIdle(step);
       this.#tellWatchers();
     }
   }
 
-  /** The step has only to wait for its turn, as the loser of a race may, which is no work. */
-  noteSaved(label: string): void {
-    this.#working.delete(label);
+  /** The step has at most to wait for its turn, as the loser of a race may, which is no work. */
+  noteIdle(step: Step): void {
+    this.#working.get(step.outer)?.delete(step);
   }
 
   noteReplay(label: string): void {
     this.#states.set(label, 'replays');
   }
 
-  isAdded(step: Step): boolean {
-    return [step, ...this.outerSteps(step)].some(({ options }) => options.added);
-  }
-
-  isInside(label: string, outer: Step): boolean {
-    return this.outerSteps(this.step(label)).some((step) => step.label === outer.label);
-  }
-
-  /** The steps in whose work this one was called, the nearest first. */
-  outerSteps(step: Step | undefined): Step[] {
-    const steps: Step[] = [];
-    for (let next = this.#outerOf(step); next && !steps.includes(next); next = this.#outerOf(next))
-      steps.push(next);
-    return steps;
+  /** Comes before a save. Other steps may end in the same moment, and can then share the write. */
+  async gather(): Promise<void> {
+    if (this.#running.size > 1) await nextTurn();
   }
 
   /** Gives parallel code up to `ms` to make `isFarEnough` true. */
@@ -115,10 +121,6 @@ export class Progress {
     this.#watchers.add(watcher);
     await waitAtMost(ms, promise);
     this.#watchers.delete(watcher);
-  }
-
-  #outerOf(step: Step | undefined): Step | undefined {
-    return step?.outer === undefined ? undefined : this.step(step.outer);
   }
 
   #tellWatchers(): void {

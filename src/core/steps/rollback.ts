@@ -5,57 +5,61 @@ import { traced } from '../call/tracing.ts';
 import { type Entry, hasHappened } from '../lock/journal.ts';
 import { ROLLBACK, stepName, undoLabel } from '../lock/labels.ts';
 import { underCrashTest } from '../record/store.ts';
+import { MOMENT_MS } from './earlier-steps.ts';
 import { runInside } from './enclosing.ts';
+import type { Parts } from './gate.ts';
 import { expiredUndo } from './key-age.ts';
-import { checkedWrites } from './ledger.ts';
-import type { Parts } from './parts.ts';
-import type { Step } from './step.ts';
+import { checkedWrites, mattersTo, type Step } from './step.ts';
 import { lookUp } from './step-options.ts';
-
-/** How long parallel code gets to reach a step that is owed an undo. */
-const MOMENT_MS = 1000;
 
 /** Told of each undo that could not be done. */
 export type OnUndoError = (label: string, error: unknown) => void;
 
 /** Saves the decision, then undoes the steps, the last to begin first. If it throws, the next attempt carries on. */
 export async function rollBack(parts: Parts, onUndoError: OnUndoError): Promise<void> {
-  const { call, writer, journal, ledger, progress, failures, gate } = parts;
-  progress.halt();
-  // What such a step did cannot be taken back, so the gate must know how it ended.
-  const withoutUndo = [...progress.running].filter(([label]) => !progress.step(label)?.options.undo);
-  await Promise.allSettled(withoutUndo.map(([, running]) => running));
-  await gate.pass({ to: 'rollback' });
+  const { call, writer, progress, failures, gate } = parts;
+  progress.enter('deciding');
+  await gate.beforeRollback();
   try {
     // In one write with the decision, so that the next attempt meets the same errors and decides the same.
     const decision: Entry = { state: 'begun', json: '', sinceMs: Date.now() };
-    if (!journal.isRollingBack) await ledger.save([...failures.entries(), [ROLLBACK, decision]]);
-    await Promise.allSettled(progress.running.values());
+    if (!writer.journal.isRollingBack) {
+      await progress.gather();
+      await writer.save([...failures.entries(), [ROLLBACK, decision]]);
+    }
+    const mayOweUndo = (step: Step): boolean =>
+      mattersTo(undefined, step) || Boolean(step.options.undo || step.options.undoWrites);
+    await progress.waitUntil(() => !progress.working().some(mayOweUndo), Infinity);
     await undoAll(parts, onUndoError);
-    writer?.checkSound();
+    writer.checkSound();
     call.note({ rolledBack: true });
   } catch (error) {
-    writer?.spoil(error);
+    writer.spoil(error);
     throw error;
   }
 }
 
 /** From a job's last try on, an undo that fails does not hold up the others, such as a refund. */
 async function undoAll(parts: Parts, onUndoError: OnUndoError): Promise<void> {
-  const { call, writer, journal } = parts;
-  const triesAll = (writer?.lock.job?.phase ?? 'open') !== 'open';
+  const { call, writer, progress, earlier } = parts;
+  const { journal } = writer;
+  const triesAll = (writer.lock?.job?.phase ?? 'open') !== 'open';
   const errors = new Map<string, unknown>();
   const next = (): string | undefined => journal.stepsToUndo().findLast((label) => !errors.has(label));
   for (let label = next(); label; label = next()) {
     try {
+      if (!progress.step(label) && earlier.leftNothing(label)) {
+        await writer.note([[undoLabel(label), { state: 'done', json: '' }]]);
+        continue;
+      }
       const step = await reached(parts, label, errors.size > 0 ? 0 : MOMENT_MS);
-      writer?.checkSound();
+      writer.checkSound();
       await traced(call, `undo ${stepName(label)}`, () =>
         runInside(parts, undoLabel(label), () => undo(parts, step)),
       );
     } catch (error) {
       onUndoError(label, error);
-      if (!triesAll || writer?.state !== 'sound') throw error;
+      if (!triesAll || writer.state !== 'sound') throw error;
       logError(
         `The undo of step ${label} failed, and the rollback goes on to the steps before it.`,
         call.id,
@@ -85,12 +89,13 @@ async function reached({ call, progress }: Parts, label: string, patienceMs: num
 }
 
 async function undo(parts: Parts, step: Step): Promise<void> {
-  const { call, writer, journal, ledger } = parts;
+  const { call, writer } = parts;
+  const { journal } = writer;
   const { label, key, options } = step;
   if (!options.undo && !(options.undoWrites && journal.get(undoLabel(label))?.state === 'owed-writes'))
     throw badStep(
       label,
-      `is owed an undo, but this code gives it none. Deploy the code that has its undo, or settle its effect by hand and run: idempotency-layer retry --id ${call.id} --skip ${label}`,
+      `is owed an undo, but this code gives it none. Deploy the code that has its undo, or take back its effect by hand and run: idempotency-layer retry --id ${call.id} --skip ${label}`,
     );
   const hasApplied = hasHappened(journal.get(label));
   const undoWrites = hasApplied ? options.undoWrites : undefined;
@@ -108,17 +113,17 @@ async function undo(parts: Parts, step: Step): Promise<void> {
     const byStepKey = effect.length === 0 || (options.atMostOnce === true && result === undefined);
     const expired = expiredUndo(call, journal, step, byStepKey);
     if (expired) throw expired;
-    await ledger.prepareForWork(false);
-    const undoWork = underCrashTest(call.settings.store, writer?.lock, undoLabel(label), options.undo);
-    await undoWork(result, { key, undoKey: ledger.deriveKey('undo', stepName(label)) });
+    await writer.holdKeyForWork();
+    const undoWork = underCrashTest(call.settings.store, writer.lock, undoLabel(label), options.undo);
+    await undoWork(result, { key, undoKey: writer.deriveKey('undo', stepName(label)) });
   }
   const writes = undoWrites ? checkedWrites(label, await undoWrites(effect?.[0])) : [];
-  await ledger.save([[undoLabel(label), { state: 'done', json: '' }]], writes);
+  await writer.save([[undoLabel(label), { state: 'done', json: '' }]], writes);
 }
 
 /** `[result]` if that is known, `[]` if the work may have had its effect, and `undefined` if it had none. */
 async function effectOf(
-  { journal }: Parts,
+  { writer: { journal } }: Parts,
   { label, key, options, unsaved }: Step,
 ): Promise<readonly unknown[] | undefined> {
   const entry = journal.get(label);
@@ -126,6 +131,6 @@ async function effectOf(
   if (unsaved) return unsaved;
   const beforeRefusal = fromJson(journal.get(undoLabel(label))?.json ?? '') as unknown[] | undefined;
   if (beforeRefusal || !options.recover) return beforeRefusal ?? [];
-  const found = await lookUp(label, key, options);
+  const found = await lookUp(key, options);
   return found === undefined ? undefined : [fromJson(toResultJson(found))];
 }

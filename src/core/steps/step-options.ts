@@ -29,11 +29,12 @@ export interface OptionsFor<Result, Undone, Found> {
   /** If the work may have run already, it is skipped and the step gives `null`.
    * @example atMostOnce: true */
   readonly atMostOnce?: boolean | undefined;
-  /** Says that nothing depends on this step's failure. The code may always go on from it, and each attempt runs it again.
+  /** Says that nothing depends on this step. The code may go on if it fails or is still running, and a later attempt runs it again.
    * @example retry: true */
   readonly retry?: boolean | undefined;
   /** Says that a deployment added this step, or that only some attempts call it. Without it, an operation that
    * began earlier stops here if it has not yet reached a step with an undo, or a job, that it ran before.
+   * In a rollback that began before the step was added, it does not run, and gives `undefined`.
    * @example added: true */
   readonly added?: boolean | undefined;
   /** How long the provider remembers the step's key. An older key is not sent again. By default 23 hours.
@@ -84,15 +85,8 @@ export function checkStep(name: unknown, work: unknown, options: StepOptions): s
 }
 
 /** What the step's `recover` finds, or `undefined`. */
-export async function lookUp(label: string, key: string, { recover }: StepOptions): Promise<unknown> {
+export async function lookUp(key: string, { recover }: StepOptions): Promise<unknown> {
   const found = await recover?.(key);
-  // Such a function may be `() => null`, whose author means "never again" and would get the opposite.
-  if (found === null && recover?.length === 0) {
-    throw badStep(
-      label,
-      'has a recover that takes no key and gave null. To skip a step that may have run, use { atMostOnce: true }; to say "not found", return undefined',
-    );
-  }
   return found === null || found === false || (Array.isArray(found) && found.length === 0)
     ? undefined
     : found;

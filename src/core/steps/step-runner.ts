@@ -5,18 +5,20 @@ import type { Call } from '../call/call.ts';
 import type { Result } from '../call/result.ts';
 import type { Awaitable } from '../call/settings.ts';
 import { traced } from '../call/tracing.ts';
-import { hasCondition, transact } from '../call/transact.ts';
-import { hasHappened, isInDoubt, JOURNAL_IS_FULL } from '../lock/journal.ts';
+import { hasHappened, isUnended, JOURNAL_IS_FULL } from '../lock/journal.ts';
 import { stepName } from '../lock/labels.ts';
-import type { RecordWriter } from '../lock/record-writer.ts';
+import type { Writer } from '../lock/writer.ts';
 import type { TransactWrite } from '../record/store.ts';
-import { doStep, oweUndo, recoverUnsaved } from './do-step.ts';
+import { doStep, oweUndo, recoverUnsaved, refuseAll } from './do-step.ts';
+import { EarlierSteps } from './earlier-steps.ts';
 import { enclosingStep, runInside } from './enclosing.ts';
-import type { Failure } from './failures.ts';
-import { type Parts, partsFor } from './parts.ts';
+import { type Failure, Failures, isUndecided } from './failures.ts';
+import { Gate, type Parts } from './gate.ts';
+import { OpenJobs } from './open-jobs.ts';
+import { Progress, patienceMs } from './progress.ts';
 import { ReplayOrder } from './replay-order.ts';
 import { type OnUndoError, rollBack } from './rollback.ts';
-import { rolledBack, type Step, type StepCall } from './step.ts';
+import { mattersTo, rolledBack, type Step, type StepCall } from './step.ts';
 
 const MAX_STEPS = 1000;
 
@@ -27,16 +29,25 @@ interface Rollback {
   readonly running: Promise<void>;
 }
 
-/** Runs the steps of one execution, its rollback and the checks around its commit. */
+/** Runs the steps of one attempt, its rollback and its commit, each behind the gate. */
 export class StepRunner {
+  readonly writer: Writer;
+  readonly gate: Gate;
+  readonly jobs: OpenJobs;
   readonly #parts: Parts;
   readonly #order: ReplayOrder;
   #rollback: Rollback | undefined;
-  #wasWorkingAtAnswer = false;
 
-  constructor(call: Call, writer: RecordWriter | undefined) {
-    this.#parts = partsFor(call, writer);
-    this.#order = new ReplayOrder(this.#parts.journal);
+  constructor(call: Call, writer: Writer) {
+    const { journal } = writer;
+    const progress = new Progress(journal.isRollingBack);
+    const earlier = new EarlierSteps(call, journal, progress);
+    this.writer = writer;
+    this.jobs = new OpenJobs(call, journal, progress.running);
+    const parts = { call, writer, progress, earlier, failures: new Failures(writer), jobs: this.jobs };
+    this.gate = new Gate(parts);
+    this.#parts = { ...parts, gate: this.gate };
+    this.#order = new ReplayOrder(journal);
   }
 
   get rollback(): Rollback | undefined {
@@ -44,54 +55,48 @@ export class StepRunner {
   }
 
   get isRollingBack(): boolean {
-    return this.#parts.progress.phase === 'halted';
+    return this.#parts.progress.isRollingBack;
   }
 
   get hasCalledStep(): boolean {
     return this.#parts.progress.stepCount > 0;
   }
 
-  get hasOpenJob(): boolean {
-    return this.#parts.jobs.labels().length > 0;
+  /** Whether a job or a rollback is unfinished. */
+  get isOpen(): boolean {
+    return this.jobs.labels().length > 0 || (this.isRollingBack && this.#rollback?.state !== 'done');
   }
 
-  /** Whether the code has caught an error that leaves open what became of a step. */
+  /** Whether a step has thrown although its work has returned, or may still be going on. */
   get hasUndecidedFailure(): boolean {
-    return !this.#parts.journal.isRollingBack && this.#parts.failures.hasUndecided;
+    const isOpen = ({ step, doubt }: Failure): boolean => step !== undefined && doubt === 'undecided';
+    return !this.writer.journal.isRollingBack && this.#parts.failures.behind().some(isOpen);
   }
 
   /** Whether the code has caught a failure that the next attempt may not meet. */
   get hasUnsavedFailure(): boolean {
-    return (
-      this.hasCalledStep && !this.isRollingBack && this.#parts.failures.unsavedExceptRetried().length > 0
-    );
+    return this.hasCalledStep && !this.isRollingBack && this.#parts.failures.behind().length > 0;
   }
 
-  /** Whether the code answered while a step was at work, as when a timer wins a race. */
-  get answeredBesideWork(): boolean {
-    return this.#wasWorkingAtAnswer || this.#parts.progress.isWorking;
-  }
-
-  /** A step that is in doubt may have had its effect. One that was skipped has had it, unknown to the code. */
-  get hasUndecidedOrSkippedStep(): boolean {
-    const { journal } = this.#parts;
+  /** Whether a step on record was skipped, or has neither a result nor a failure that the code went on from. */
+  get hasUnendedOrSkippedStep(): boolean {
+    const { progress } = this.#parts;
     return (
       this.unreachedSteps().length > 0 ||
-      journal.steps().some(([, entry]) => !entry.outer && isInDoubt(entry))
+      this.writer.journal
+        .steps()
+        .some(
+          ([label, entry]) => !entry.outer && isUnended(entry) && mattersTo(undefined, progress.step(label)),
+        )
     );
   }
 
   /** The labels of the steps on record that this attempt has not reached. */
   unreachedSteps(): string[] {
-    const { journal, progress } = this.#parts;
+    const { journal } = this.writer;
     const isReached = (label: string): boolean =>
-      [label, ...journal.outerSteps(label)].some((step) => progress.step(step));
+      [label, ...journal.outerSteps(label)].some((step) => this.#parts.progress.step(step));
     return journal.steps().flatMap(([label]) => (isReached(label) ? [] : label));
-  }
-
-  /** The label of a step that may have started a job. */
-  startedJob(): string | undefined {
-    return this.#parts.journal.startedJob();
   }
 
   /** The label of the step in whose work this is called. */
@@ -105,37 +110,16 @@ export class StepRunner {
     return this.#rollback?.state === 'running' ? [...steps, this.#rollback.running] : steps;
   }
 
-  deriveKey(...names: string[]): string {
-    return this.#parts.ledger.deriveKey(...names);
-  }
-
-  markJob(label: string, state: 'open' | 'closed'): void {
-    this.#parts.jobs.mark(label, state);
-  }
-
-  lookUpJobs(): Promise<void> {
-    return this.#parts.jobs.lookUp();
-  }
-
   /** No step goes on from a failure now. */
   noteHandlerEnd(): void {
     // Before the first step, this may be a hook that prepares a response.
-    if (this.hasCalledStep) this.#parts.progress.end();
-    this.noteAnswerBegins();
-  }
-
-  noteAnswerBegins(): void {
-    this.#wasWorkingAtAnswer = this.answeredBesideWork;
-  }
-
-  /** Comes before an answer is stored. If the answer rests on a failure that may be none, the attempt is spoiled. */
-  async checkAnswer(): Promise<void> {
-    await this.#parts.gate.pass({ to: 'answer' }).catch(() => {});
+    if (this.hasCalledStep) this.#parts.progress.enter('ended');
+    this.gate.noteAnswerBegins();
   }
 
   /** Gives what an earlier attempt saved of the step, or else does it. */
   async step(given: StepCall): Promise<unknown> {
-    const { journal, progress, failures, required, gate } = this.#parts;
+    const { writer, progress, failures, earlier, gate } = this.#parts;
     const { label, options, job } = given;
     const outer = this.enclosingStep();
     const [before, state] = [progress.step(label), progress.stateOf(label)];
@@ -143,31 +127,30 @@ export class StepRunner {
       throw badStep(label, 'is a job that was run twice. An operation can call run() only once for each job');
     if (before && (state === 'running' || state === 'returned')) {
       // Save pending failures even though this call is refused, or a later attempt could ship a refunded order.
-      await gate.pass({ to: 'replay', step: before, seen: failures.unsavedExceptRetried() });
+      await gate.beforeReplay(before, failures.behind(before.around[0]));
       const fix = job
         ? 'each start a name of its own, with the name option'
         : 'each step a name of its own, such as `charge-1`';
       throw badStep(label, `was used twice. Give ${fix}`);
     }
     // `start` saves a job's id and `run` its result, and a step in place of either would do the job's work again.
-    const saved = journal.get(label);
+    const saved = writer.journal.get(label);
     if (saved && (Boolean(saved.startsJob) !== (job?.how === 'start') || (saved.state === 'job' && !job)))
       throw badStep(
         label,
         'was changed to or from start() or run() since this operation began. Restore the earlier call for it',
       );
     if (!before && progress.stepCount >= MAX_STEPS)
-      throw badStep(label, `is over the limit of ${MAX_STEPS} steps. Do more in each one`);
+      refuseAll(writer, label, `is over the limit of ${MAX_STEPS} steps. Do more in each one`);
     if (outer && (options.undo || options.undoWrites))
       throw badStep(label, `is inside step ${outer}, so a retry could not reach its undo. Move it out`);
 
     const failureCountAtFirstCall = before?.failureCountAtFirstCall ?? failures.count;
-    const step = { ...given, key: this.deriveKey(stepName(label)), outer, failureCountAtFirstCall };
-    // Calling a step again is not going on from its failure, or from that of a step inside it.
-    const seen = failures
-      .unsavedExceptRetried()
-      .filter((failure) => failure.label !== label && !progress.isInside(failure.label, step));
-    required.noteReached(step);
+    const outerStep = progress.step(outer ?? '');
+    const around = outerStep ? [outerStep, ...outerStep.around] : [];
+    const step = { ...given, key: writer.deriveKey(stepName(label)), outer, around, failureCountAtFirstCall };
+    const seen = failures.behindCallOf(step);
+    earlier.noteReached(step);
     const replayOrDo = (): Promise<unknown> => this.#replayOrDo(step, state === 'threw', seen);
     return progress.track(step, state === 'threw' ? () => failures.without(label, replayOrDo) : replayOrDo);
   }
@@ -178,28 +161,30 @@ export class StepRunner {
     writes: readonly TransactWrite[],
     encode: () => Awaitable<Result>,
   ): Promise<Result> {
-    const { call, writer, journal, progress, failures, gate } = this.#parts;
-    const refused = journal.get(label);
+    const { call, writer, progress, failures, gate } = this.#parts;
+    const refused = writer.journal.get(label);
     if (refused) throw replayedError(refused.json);
     if (this.isRollingBack && this.#rollback?.state !== 'done') {
-      await gate.pass({ to: 'commit', isDecline: false });
+      await gate.beforeCommit(false);
       throw rolledBack('commit() works only after rollback() has finished');
     }
     try {
-      if (progress.isWorking) throw badCommit('was called while a step was running. Await every step first');
-      const started = writes.some(hasCondition) && this.startedJob();
+      const running = gate.stepAtWork()?.label ?? this.enclosingStep();
+      if (running) throw badCommit(`was called while step ${running} was running. Await every step first`);
+      const started = writes.length > 0 && writer.journal.startedJob();
       if (started)
         throw badCommit(
-          `has a write with a condition, but nothing could take back job ${started} if that were refused. Call start() after whatever may refuse the request, such as a step with these writes`,
+          `cannot take writes after start() of job ${started}, because that job may run before them. Make those writes in a step before start()`,
         );
+      // Optional steps may still be running, and can be saved only until the record is completed.
+      await progress.waitUntil(() => progress.working().length === 0, patienceMs(call));
       const result = await encode();
-      await gate.pass({ to: 'commit', isDecline: (result.status ?? 0) >= 400 });
-      if (writer) await writer.commit(result, writes);
-      else if (writes.length > 0) await transact(call, writes);
+      await gate.beforeCommit((result.status ?? 0) >= 400);
+      await writer.commit(result, writes);
       return result;
     } catch (error) {
       if (!(error instanceof IdempotencyError) || error.code === 'commit_invalid')
-        failures.add({ label, error });
+        failures.add({ label, error, doubt: isUndecided(error) ? 'undecided' : 'none' });
       throw error;
     }
   }
@@ -220,9 +205,10 @@ export class StepRunner {
 
   async #replayOrDo(step: Step, hasJustThrown: boolean, seen: readonly Failure[]): Promise<unknown> {
     const parts = this.#parts;
-    const { writer, journal, progress, failures, gate } = parts;
+    const { writer, progress, failures, gate } = parts;
+    const { journal } = writer;
     const { label, options } = step;
-    writer?.checkSound();
+    writer.checkSound();
     const saved = journal.get(label);
     // The rollback began before this step was deployed, and the code must get past it to reach the undos after it.
     if (!saved && options.added && journal.isRollingBack && !this.#rollback) return undefined;
@@ -231,11 +217,11 @@ export class StepRunner {
       saved?.state === 'failed' &&
       (this.isRollingBack || journal.isSettled(label) || !(options.retry || hasJustThrown));
     const hasEnded = isFailed || hasHappened(saved);
-    if (isFailed || saved?.state === 'done') progress.noteSaved(label);
+    if (isFailed || saved?.state === 'done') progress.noteIdle(step);
     // A deployment may have added the undo since the step ran.
     if (saved) oweUndo(journal, step);
     await this.#order.wait(label, hasEnded);
-    await gate.pass({ to: hasEnded ? 'replay' : 'work', step, seen });
+    await (hasEnded ? gate.beforeReplay(step, seen) : gate.beforeWork(step, seen));
 
     if (isFailed) {
       progress.noteReplay(label);
@@ -255,8 +241,7 @@ export class StepRunner {
       );
     } catch (error) {
       // Whatever it throws, even an error of its recover, such a step has had its effect.
-      if (journal.get(label)?.state === 'unsaved')
-        failures.add({ label, error, outer: step.outer, isRetried: options.retry, hasReturned: true });
+      if (journal.get(label)?.state === 'unsaved') failures.add({ label, error, step, doubt: 'undecided' });
       throw error;
     }
   }

@@ -1,4 +1,6 @@
 import { badStep, IdempotencyError } from '../base/error.ts';
+import { problemWithWrites } from '../call/transact.ts';
+import type { TransactWrite } from '../record/store.ts';
 import type { StepOptions } from './step-options.ts';
 
 /** What the code passed to `step`, `run` or `start`. */
@@ -16,10 +18,36 @@ export interface Step extends StepCall {
   readonly key: string;
   /** The label of the step in whose work it was called. */
   readonly outer: string | undefined;
+  /** All the steps that it is inside, the nearest first. */
+  readonly around: readonly Step[];
   /** How many steps and commits had failed when it was first called. */
   readonly failureCountAtFirstCall: number;
   /** What its work returned, if that could not be saved. */
   unsaved?: readonly [result: unknown];
+}
+
+/** The step itself or the nearest one around it that has this option. */
+export function nearestWith(option: keyof StepOptions, step: Step | undefined): Step | undefined {
+  return step?.options[option] ? step : step?.around.find(({ options }) => options[option]);
+}
+
+export function isInside(step: Step | undefined, outer: Step): boolean {
+  return step?.around.some(({ label }) => label === outer.label) ?? false;
+}
+
+/**
+ * Whether what becomes of `step` matters to the code in `place`'s work or, with no `place`, to the handler. Nothing
+ * depends on a step that has `retry`, and only its own work depends on the steps inside it.
+ */
+export function mattersTo(place: Step | undefined, step: Step | undefined): boolean {
+  const optional = nearestWith('retry', step);
+  return !optional || (optional !== step && (place?.label === optional.label || isInside(place, optional)));
+}
+
+export function checkedWrites(label: string, writes: readonly TransactWrite[]): readonly TransactWrite[] {
+  const problem = problemWithWrites(writes);
+  if (problem) throw badStep(label, `takes ${problem}`);
+  return writes;
 }
 
 export function cameLate(label: string): IdempotencyError {

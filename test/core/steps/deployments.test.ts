@@ -3,7 +3,17 @@ import { jest } from '@jest/globals';
 import { finisher, job } from 'idempotency-layer';
 import { Journal } from '../../../src/core/lock/journal.ts';
 import { gate, skipSeconds, useLog } from '../../support/harness.ts';
-import { CRASH, codeOf, die, failingOnce, operation, provider, put, throwing } from '../operations.ts';
+import {
+  CRASH,
+  codeOf,
+  die,
+  failingOnce,
+  operation,
+  provider,
+  put,
+  sdkError,
+  throwing,
+} from '../operations.ts';
 
 const log = useLog();
 /** A new step waits for half the time that is left. */
@@ -40,6 +50,28 @@ test.each([
     expect([await attempt(), cards.effects.length]).toEqual(['ch_1', 1]);
   },
 );
+
+test('an optional step that had finished does not let a renamed charge go ahead', async () => {
+  const cards = provider();
+  const named =
+    (name) =>
+    ({ step }) =>
+      step('analytics', String, { retry: true }).then(() => step(name, cards.call, { undo }));
+  const attempt = await deployed(named('charge'), named('pay'));
+  expect([await codeOf(attempt()), cards.effects.length]).toEqual(['step_invalid', 1]);
+});
+
+test.each([
+  ['returns', () => 'refused'],
+  ['commits', ({ commit }) => commit('refused')],
+  ['rolls back', ({ rollback }) => rollback()],
+])('an added check that %s does not end an operation that has charged', async (_how, end) => {
+  const charge = ({ step }) => step('charge', () => 'ch_1', { undo });
+  const check = (context) => context.step('fraud', () => true, { added: true }).then(() => end(context));
+  const attempt = await deployed(charge, check, check, charge);
+  for (const _try of [1, 2]) await expect(attempt()).rejects.toThrow(/"charge" ran in an earlier attempt/);
+  expect(await attempt()).toBe('ch_1');
+});
 
 test('a catch cannot go on from that refusal, and nothing is saved by it', async () => {
   const charge = ({ step }) => step('charge', () => 'ch_1', { undo });
@@ -78,7 +110,7 @@ test('a rollback that began before a step was added gets past it, without its wo
 });
 
 test('a saved failure that a person has skipped does not run when a deployment gives it retry', async () => {
-  const [mail, ids] = [failingOnce(CRASH), []];
+  const [mail, ids] = [failingOnce(sdkError({ code: 'bounced' })), []];
   const attempt = operation(
     ({ step }, number) => step('mail', mail, { retry: number > 1 }).finally(() => step('audit', () => 1)),
     { onOutcome: ({ id }) => ids.push(id) },
@@ -88,7 +120,7 @@ test('a saved failure that a person has skipped does not run when a deployment g
   const journal = Journal.open(lock.steps);
   journal.skip('"mail"');
   await attempt.store.replace({ ...lock, steps: journal.pack() }, lock);
-  expect([await codeOf(attempt()), mail.mock.calls.length]).toEqual(['crash', 1]);
+  expect([await codeOf(attempt()), mail.mock.calls.length]).toEqual(['bounced', 1]);
 });
 
 test('a step does not take the place of an unfinished job', async () => {
@@ -138,12 +170,12 @@ describe('an operation is not stopped by', () => {
 
   test('a path that differs after an optional step', async () => {
     const discount = failingOnce(CRASH);
-    const code = ({ step }) =>
-      step('discount', discount, { retry: true }).then(
-        () => step('cheap', () => 'cheap'),
-        () => step('full', String, { undo }),
-      );
-    expect(await (await deployed(code, code))()).toBe('cheap');
+    const code = (context) =>
+      context
+        .step('discount', discount, { retry: true })
+        .then(() => context.step('thank', String), String)
+        .then(() => charge(context));
+    expect(await (await deployed(code, code))()).toBe(1);
   });
 
   test('a job inside a step that has ended', async () => {

@@ -6,7 +6,7 @@ import { gate, gist, IN_PROGRESS, skipSeconds, useLog } from '../../support/harn
 import { CRASH, codeOf, failingOnce, operation, put, route, sdkError, throwing } from '../operations.ts';
 
 const log = useLog();
-const failure = sdkError({ code: 'no_courier', statusCode: 502 });
+const failure = sdkError({ code: 'no_courier', statusCode: 422 });
 
 describe('a failure that the code went on from', () => {
   test('is saved, so a refunded order is never shipped', async () => {
@@ -26,7 +26,7 @@ describe('a failure that the code went on from', () => {
     expect(errors[1]).toMatchObject({
       name: 'Error',
       message: failure.message,
-      statusCode: 502,
+      statusCode: 422,
       replayed: true,
     });
     expect(log).toEqual([expect.stringMatching(/ship.*rollback.*retry: true/)]);
@@ -66,7 +66,7 @@ describe('a failure that the code went on from', () => {
   });
 
   test.each([
-    ['simple members', { code: 7, ok: false, config: { token: 'secret' } }, { code: 7, ok: false }],
+    ['simple members', { status: 402, ok: false, config: { token: 'secret' } }, { status: 402, ok: false }],
     ['the code beside long text', { code: 'c', type: 't', page: 'é'.repeat(9000) }, { code: 'c', type: 't' }],
   ])('keeps %s, within 2 KB', async (_what, members, kept) => {
     const attempt = operation(async ({ step }, number) => {
@@ -314,16 +314,12 @@ describe('recover', () => {
   });
 
   test.each([[() => null], [async () => null]])(
-    'in the old spelling of at most once is refused',
+    'that takes no key and gives null has found nothing too',
     async (recover) => {
       const work = failingOnce(failure);
       const attempt = operation(({ step }) => step('a', work, { recover }));
       await codeOf(attempt());
-      await expect(attempt()).rejects.toMatchObject({
-        code: 'step_invalid',
-        message: expect.stringMatching(/atMostOnce.*undefined/),
-      });
-      expect(work).toHaveBeenCalledTimes(1);
+      expect(await attempt()).toBe('ok');
     },
   );
 
@@ -385,10 +381,12 @@ describe('results', () => {
 
   test('that are saved win a race against work that runs again', async () => {
     const attempt = operation(async ({ step }, number) => {
-      const won = await Promise.race([
+      const racing = [
         step('slow', () => (number === 1 ? sleep(10).then(throwing(failure)) : 'slow')),
         step('quick', () => 'quick'),
-      ]);
+      ];
+      const won = await Promise.race(racing);
+      await Promise.allSettled(racing);
       if (number === 1) throw CRASH;
       return won;
     });
@@ -400,7 +398,7 @@ describe('limits', () => {
   const many = (step, prefix, count, work = () => 1) =>
     Promise.all(Array.from({ length: count }, (_, at) => step(`${prefix}${at}`, work)));
 
-  test('1,000 steps at once are one write, one more is refused, and unused names do not count', async () => {
+  test('1,000 steps at once share their two writes, one more is refused, and unused names do not count', async () => {
     const attempt = operation(
       async ({ step }, number) => {
         await many(step, `run ${number}: `, 1000);
@@ -410,24 +408,25 @@ describe('limits', () => {
     );
     await expect(attempt()).rejects.toThrow('limit of 1000 steps');
     // The other write is the release.
-    expect([attempt.store.replaces, await attempt()]).toEqual([2, 'done']);
+    expect([attempt.store.replaces, await attempt()]).toEqual([3, 'done']);
   });
 
-  test('names share the bytes with results, and a step without room does not start', async () => {
+  test('names share the bytes with results, and no step starts beside one that has no room', async () => {
     const work = jest.fn();
     const attempt = operation(({ step }) => many(step, 'n'.repeat(500), 700, work), {
       storeTimeoutMs: 10_000,
     });
     await expect(attempt()).rejects.toThrow('320 KB');
-    expect(work.mock.calls.length).toBeGreaterThan(600);
-    expect(work.mock.calls.length).toBeLessThan(640);
+    expect(work).not.toHaveBeenCalled();
   });
 
   test('the code cannot go on from a failure for which there is no room', async () => {
     const next = jest.fn();
     const attempt = operation(async ({ step }) => {
       await step('large', () => 'a'.repeat(320 * 1024 - 100));
-      await step('a', throwing(sdkError({ more: 'b'.repeat(200) }))).catch(() => step('next', next));
+      await step('a', throwing(sdkError({ code: 'no', more: 'b'.repeat(200) }))).catch(() =>
+        step('next', next),
+      );
     });
     await expect(attempt()).rejects.toThrow('320 KB');
     expect(next).not.toHaveBeenCalled();

@@ -51,6 +51,30 @@ describe.each(WAYS)('going on by %s', (_way, goOn) => {
     untouched();
   });
 
+  test.each([
+    ['a timeout', sdkError({ code: 'ETIMEDOUT' })],
+    ['an error without a code', sdkError()],
+    ['a 502', sdkError({ code: 'no_courier', statusCode: 502 })],
+    ['a 409', sdkError({ statusCode: 409 })],
+  ])('is stopped after %s, and one log line names the step and the ways out', async (_what, error) => {
+    const charge = failingOnce(error, 'ch_1');
+    const { send, untouched } = checkout(({ step }) => step('charge', charge));
+    expect([gist(await send()), (await send()).body]).toEqual([IN_PROGRESS, 'ch_1']);
+    expect(log).toEqual([expect.stringMatching(/charge.*inside the step.*recover.*retry: true/)]);
+    untouched();
+  });
+
+  test('is stopped if a 401 follows a try that is in doubt', async () => {
+    const charge = failingOnce(CRASH, 'ch_1').mockRejectedValueOnce(sdkError({ statusCode: 401 }));
+    const { send, untouched } = checkout(({ step }) => step('charge', charge));
+    expect([gist(await send()), gist(await send()), (await send()).body]).toEqual([
+      IN_PROGRESS,
+      IN_PROGRESS,
+      'ch_1',
+    ]);
+    untouched();
+  });
+
   test('is stopped if recover cannot say, and the log names the way out', async () => {
     const { send, untouched } = checkout(({ step }) =>
       step('charge', throwing(CRASH), { recover: throwing(CRASH) }),
@@ -110,7 +134,7 @@ describe.each(WAYS)('going on by %s', (_way, goOn) => {
 
   test.each([
     ['its recover finds nothing', throwing(CRASH), { recover: (_key) => undefined }],
-    ['it has no recover', throwing(CRASH), {}],
+    ['its error proves the failure', throwing(sdkError({ statusCode: 402 })), {}],
     ['it has retry, and its recover is down', throwing(CRASH), { retry: true, recover: throwing(CRASH) }],
     ['it has retry, and its outcome is unknown', throwing(UNKNOWN), { retry: true }],
     ['it has retry, and its result was not saved', () => new Map(), { retry: true }],
@@ -129,7 +153,7 @@ test('an outer step does not save "declined" for an inner step whose recover fin
 });
 
 test('an answer that rests on a failure is not sent unless it is stored, since the retry may succeed', async () => {
-  const charge = failingOnce(CRASH, 'ch_1');
+  const charge = failingOnce(sdkError({ statusCode: 402 }), 'ch_1');
   const send = route(({ step }) =>
     step('charge', charge).then(paid, () => {
       send.store.isDown = true;
@@ -295,10 +319,19 @@ test('one that stalled and was not overtaken renews its lease and goes on', asyn
   expect(await attempt()).toBe('in_progress');
 });
 
-test('a step costs one write, as it did without the gate', async () => {
-  const attempt = operation(async ({ step }) => {
-    for (const name of ['a', 'b', 'c']) await step(name, (key) => key);
-  });
-  await attempt();
-  expect(attempt.store.replaces).toBe(4);
+test.each([
+  ['plain', {}, [4, 8, 22]],
+  ['with recover', { recover: () => undefined }, [3, 5, 12]],
+])('the writes for 1, 3 and 10 steps in turn, %s', async (_what, options, expected) => {
+  const writes = [];
+  for (const count of [1, 3, 10]) {
+    const attempt = operation(async ({ step }) => {
+      for (let at = 0; at < count; at++) await step(`${at}`, () => sleep(1), options);
+    });
+    await attempt();
+    await sleep(5);
+    // The claim is the one write that replaces nothing.
+    writes.push(attempt.store.replaces + 1);
+  }
+  expect(writes).toEqual(expected);
 });

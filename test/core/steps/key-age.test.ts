@@ -1,6 +1,5 @@
 import { jest } from '@jest/globals';
 import { finisher, job } from 'idempotency-layer';
-import { Journal } from '../../../src/core/lock/journal.ts';
 import { gate, gist, skipSeconds, UNAVAILABLE, useLog } from '../../support/harness.ts';
 import {
   CRASH,
@@ -12,6 +11,7 @@ import {
   provider,
   put,
   route,
+  sdkError,
   throwing,
 } from '../operations.ts';
 
@@ -71,7 +71,7 @@ test("a key's age counts from its first start, through every retry", async () =>
 test.each([
   ['recover', (key) => key, { recover: (_key) => undefined }, 'no error'],
   ['atMostOnce', (key) => key, { atMostOnce: true }, 'no error'],
-  ['no key', () => 1, {}, 'no error'],
+  ['no key', () => 1, {}, 'key_expired'],
   ['a wrapper around its work', (...given) => given[0], {}, 'key_expired'],
   ['a default for its key', (key = '') => key, {}, 'key_expired'],
   ['keySeconds: Infinity', (key) => key, { keySeconds: Infinity }, 'no error'],
@@ -87,13 +87,15 @@ test.each([
 
 test('a step that first starts days into the operation has a young key', async () => {
   const wait = failingOnce(CRASH);
-  const attempt = operation(({ step }) => step('wait', wait).then(() => step('charge', (key) => key)));
+  const attempt = operation(({ step }) =>
+    step('wait', wait, { keySeconds: Infinity }).then(() => step('charge', (key) => key)),
+  );
   await codeOf(attempt());
   skipSeconds(3 * DAY);
   expect(await codeOf(attempt())).toBe('no error');
 });
 
-describe('after a death inside a step that is not on record', () => {
+describe('after a death inside a plain step', () => {
   async function died(seconds, later) {
     const [cards, hold] = [provider(), gate()];
     const attempt = operation((context, number) =>
@@ -105,7 +107,7 @@ describe('after a death inside a step that is not on record', () => {
     return { attempt, cards };
   }
 
-  test("its age counts from that attempt's start", async () => {
+  test('its age counts from its start', async () => {
     const { attempt, cards } = await died(3 * DAY, ({ step }, { call }) => step('charge', call));
     expect([await codeOf(attempt()), await codeOf(attempt()), cards.effects.length]).toEqual([
       'key_expired',
@@ -147,16 +149,24 @@ describe('after a death inside a step that is not on record', () => {
     expect([await codeOf(attempt()), cards.effects.length]).toEqual(['key_expired', 1]);
   });
 
-  test('a sound attempt that started a step frees the later ones', async () => {
-    const wait = failingOnce(CRASH);
-    const { attempt } = await died(HOUR, async ({ step }, { call }) => {
+  test('the steps after it are young', async () => {
+    const { attempt } = await died(HOUR, async ({ step }, { call }, number) => {
       await step('charge', call);
-      await step('wait', wait);
+      if (number === 2) throw CRASH;
       await step('payout', call);
     });
     await codeOf(attempt());
     skipSeconds(3 * DAY);
     expect(await codeOf(attempt())).toBe('no error');
+  });
+
+  test('an attempt that runs only a step beside it does not make it young', async () => {
+    const { attempt, cards } = await died(HOUR, ({ step }, { call }, number) =>
+      number === 2 ? step('reserve', String).then(throwing(CRASH)) : step('charge', call),
+    );
+    await codeOf(attempt());
+    skipSeconds(3 * DAY);
+    expect([await codeOf(attempt()), cards.effects.length]).toEqual(['key_expired', 1]);
   });
 
   test.each([2, 3])('a recover that is deployed for attempt %i is asked', async (from) => {
@@ -178,21 +188,95 @@ describe('after a death inside a step that is not on record', () => {
   });
 });
 
-test('a record without ages counts from its last attempt, and keeps that age', async () => {
-  const ids = [];
-  const attempt = operation(({ step }) => step('charge', (_key) => Promise.reject(CRASH)), {
-    onOutcome: ({ id }) => ids.push(id),
-  });
-  await codeOf(attempt());
-  const lock = await attempt.store.read(ids[0]);
-  await attempt.store.replace(
-    { ...lock, steps: new Journal([['"charge"', { state: 'threw', json: '' }]]).pack() },
-    lock,
+test('a death before any step leaves no key to age', async () => {
+  const hold = gate();
+  const attempt = operation(({ step }, number) =>
+    number === 1 ? hold.wait() : step('charge', () => 'ch_1'),
   );
-  skipSeconds(12 * HOUR);
-  expect(await codeOf(attempt())).toBe('crash');
-  skipSeconds(12 * HOUR);
+  await die(attempt, hold, 2 * DAY);
+  expect(await attempt()).toBe('ch_1');
+});
+
+test.each([
+  ['one that is proved to have failed', [429], 'no error'],
+  ['a doubt that a decline has settled', [504, 402], 'no error'],
+  ['a doubt that a refusal has not settled', [504, 401], 'key_expired'],
+  ['a doubt after a proof', [429, 504], 'key_expired'],
+])('three days after %s', async (_what, statuses, code) => {
+  const attempt = operation(({ step }, number) =>
+    step(
+      'charge',
+      () => number <= statuses.length && Promise.reject(sdkError({ status: statuses[number - 1] })),
+    ),
+  );
+  for (const _status of statuses) await codeOf(attempt());
+  skipSeconds(3 * DAY);
+  expect(await codeOf(attempt())).toBe(code);
+});
+
+test('the key of a step whose writes were refused ages', async () => {
+  const attempt = operation(({ step }) => step('charge', String, { writes: put('paid') }));
+  attempt.store.refused.add('paid');
+  await codeOf(attempt());
+  skipSeconds(3 * DAY);
   expect(await codeOf(attempt())).toBe('key_expired');
+});
+
+describe('the lock of an earlier release', () => {
+  /** `lines` is its journal, and `fields` what else differs from a lock that was released just now. */
+  async function old(lines, fields, work) {
+    const ids = [];
+    const attempt = operation(
+      (context, number) => (number === 1 ? context.step('x', throwing(CRASH)) : work(context)),
+      {
+        onOutcome: ({ id }) => ids.push(id),
+      },
+    );
+    await codeOf(attempt());
+    const lock = await attempt.store.read(ids[0]);
+    const steps = lines && Buffer.from(lines);
+    await attempt.store.replace({ ...lock, writesAhead: undefined, steps, ...fields }, lock);
+    return attempt;
+  }
+  const charge = ({ step }) => step('charge', throwing(CRASH));
+
+  test.each([
+    ['a step without a time', () => '"charge"\tthrew\t', {}, charge],
+    ['a death', () => undefined, { heldUntilMs: 1 }, charge],
+    [
+      'a death inside an outer step',
+      () => `"pay"\tthrew\t\t\t${Date.now()}+`,
+      {},
+      (context) => context.step('pay', () => charge(context), { keySeconds: Infinity }),
+    ],
+  ])('with %s ages from then, through later attempts', async (_what, lines, fields, work) => {
+    const attempt = await old(lines(), fields, work);
+    skipSeconds(12 * HOUR);
+    expect(await codeOf(attempt())).toBe('crash');
+    skipSeconds(12 * HOUR);
+    expect(await codeOf(attempt())).toBe('key_expired');
+  });
+
+  test('that was released has every step on record', async () => {
+    const attempt = await old(undefined, {}, charge);
+    skipSeconds(3 * DAY);
+    expect(await codeOf(attempt())).toBe('crash');
+  });
+
+  test('that died leaves an unrecorded step in doubt, whatever refusal it meets now', async () => {
+    const attempt = await old(undefined, { heldUntilMs: 1 }, ({ step }) =>
+      step('charge', throwing(sdkError({ status: 401 }))).catch(() => 'declined'),
+    );
+    expect(await codeOf(attempt())).toBe('in_progress');
+  });
+
+  test('that died has a recover asked for an unrecorded step that is too old', async () => {
+    const attempt = await old(undefined, { heldUntilMs: 1 }, ({ step }) =>
+      step('charge', () => 'again', { recover: () => 'found' }),
+    );
+    skipSeconds(3 * DAY);
+    expect(await attempt()).toBe('found');
+  });
 });
 
 describe('an undo', () => {

@@ -125,6 +125,7 @@ describe.each(EVERYWHERE)('%s', (_name, protect) => {
       await step('first', first);
       const saving = step('second', () => (run === 1 ? hold.wait() : run));
       if (run === 1) code = await codeOf(saving);
+      else await saving;
       return json(run);
     });
     expect(gist(await overtake(send, event, hold))).toBe(IN_PROGRESS);
@@ -232,7 +233,7 @@ describe.each(EVERYWHERE)('%s', (_name, protect) => {
 });
 
 describe.each(ON_AWS_WITH_APPS)('%s', (_name, protect) => {
-  test('n steps take n + 2 calls, a recover step one more, and the response replaces them', async () => {
+  test('a step takes a call before its work and one after it, and the response replaces them', async () => {
     const { send, again } = operation(protect, async ({ step }) => {
       await step('order', () => 1, { writes: counter().writes });
       await step('charge', () => 2);
@@ -240,7 +241,12 @@ describe.each(ON_AWS_WITH_APPS)('%s', (_name, protect) => {
       return json(1);
     });
     await again();
-    expect(aws.operations()).toEqual(['PutItem', 'TransactWriteItems', ...Array(4).fill('PutItem')]);
+    expect(aws.operations()).toEqual([
+      'PutItem',
+      'PutItem',
+      'TransactWriteItems',
+      ...Array(5).fill('PutItem'),
+    ]);
     expect(await aws.record(send.outcomes[0].id)).not.toHaveProperty('idemSteps');
   });
 
