@@ -124,7 +124,9 @@ async function start({ environment, ...fn }) {
     runtime: PLAIN_RUNTIME,
   });
   return async (key) => {
-    const { statusCode, body } = await running.invoke(restEvent({ key, path: '/sales' }));
+    // Powertools' router knows a REST event by these members too.
+    const event = { pathParameters: null, stageVariables: null, ...restEvent({ key, path: '/sales' }) };
+    const { statusCode, body } = await running.invoke(event);
     return { statusCode, sale: JSON.parse(body) };
   };
 }

@@ -11,6 +11,8 @@ const OTHER_ACCOUNT = { ...HOME, account: '444455556666' };
 const OTHER_REGION = { ...HOME, region: 'eu-west-1' };
 const partitionKey = { name: 'id', type: 'S' };
 
+const homeStack = () => new Stack(newApp(), 'Owner', { env: HOME });
+
 function twoStacks(env, props = {}) {
   const app = newApp();
   return [new Stack(app, 'Owner', { env: HOME, ...props }), new Stack(app, 'Guest', { env, ...props })];
@@ -49,7 +51,7 @@ describe('a function is refused by name', () => {
 
   test("if an imported table's ARN is elsewhere", () => {
     function attaching(arn) {
-      const [stack] = twoStacks(HOME);
+      const stack = homeStack();
       const table = Table.fromTableArn(stack, 'Table', arn);
       return () => new Idempotency(stack, 'Idempotency', { table }).attach(newFunction(stack));
     }
@@ -76,7 +78,7 @@ describe('a table', () => {
     ['TableV2 in one Region', TableV2, {}, []],
     ['Table in one Region', Table, {}, []],
   ])('that is a %s', (_name, Kind, props, warnings) => {
-    const [stack] = twoStacks(HOME);
+    const stack = homeStack();
     const table = new Kind(stack, 'Table', { partitionKey, ...props });
     new Idempotency(stack, 'Idempotency', { table });
     expect(warningsIn(stack)).toEqual(warnings);
