@@ -17,6 +17,8 @@ export class EarlierSteps {
   /** As they stood when this attempt began, in the order of their ends. */
   readonly #steps: ReadonlyMap<string, Entry>;
   readonly #inDoubt: readonly string[];
+  /** Those in doubt, by each step that they are inside. */
+  readonly #inDoubtInside = new Map<string, string[]>();
   readonly #owingUndo: readonly string[];
   /** The journal's labels when this attempt began. Undos stand where their steps first began. */
   readonly #order: readonly string[];
@@ -32,6 +34,9 @@ export class EarlierSteps {
     this.#order = Array.from(journal, ([label]) => label);
     const jobs = journal.awaitedJobs().map(({ label }) => label);
     this.#inDoubt = [...this.#steps.keys()].filter((label) => isInDoubt(journal.get(label))).concat(jobs);
+    for (const label of this.#inDoubt)
+      for (const outer of journal.outerSteps(label))
+        this.#inDoubtInside.set(outer, [...(this.#inDoubtInside.get(outer) ?? []), label]);
     this.#owingUndo = journal.stepsToUndo().filter((label) => !this.leftNothing(label));
     this.#barringNewSteps = new Set([...this.#owingUndo, ...jobs]);
   }
@@ -46,12 +51,12 @@ export class EarlierSteps {
   }
 
   wasInDoubt(label: string): boolean {
-    return this.#inDoubt.some((open) => open === label || this.#journal.outerSteps(open).includes(label));
+    return this.#inDoubt.includes(label) || this.#inDoubtInside.has(label);
   }
 
   noteReached({ label, options }: Step): void {
     this.#barringNewSteps.delete(label);
-    if (!options.retry || !this.#steps.has(label)) return;
+    if (!options.retry || !this.#steps.has(label) || this.#barringNewSteps.size === 0) return;
     // Such a step may fail on one attempt and succeed on the next. So the path differs for the steps that began between.
     const began = hasHappened(this.#steps.get(label)) ? this.#order.indexOf(label) : undefined;
     for (const earlier of this.#order.slice(0, began)) {
@@ -109,8 +114,7 @@ export class EarlierSteps {
 
   /** For a step inside `outer` that is still in doubt, because `outer`'s work has not called it again. */
   errorInside(outer: Step): IdempotencyError | undefined {
-    const inside = this.#inDoubt.filter((label) => this.#journal.outerSteps(label).includes(outer.label));
-    const missed = this.#firstUnreached(inside, undefined, outer);
+    const missed = this.#firstUnreached(this.#inDoubtInside.get(outer.label) ?? [], undefined, outer);
     return this.#errorFor(missed, `the result of step ${outer.label} cannot be saved`);
   }
 

@@ -1,6 +1,7 @@
 import { IdempotencyError } from '../base/error.ts';
 import { nextTurn } from '../base/turns.ts';
 import type { Call } from '../call/call.ts';
+import { hasHappened } from '../lock/journal.ts';
 import type { Writer } from '../lock/writer.ts';
 import { type EarlierSteps, MOMENT_MS } from './earlier-steps.ts';
 import { type Failure, type Failures, staysInDoubt } from './failures.ts';
@@ -84,20 +85,30 @@ export class Gate {
   /** A rollback may follow a step in doubt whose undo will run. Of any other, it must be known how it ended. */
   async beforeRollback(): Promise<void> {
     const { call, writer, progress, failures, jobs, earlier } = this.#parts;
-    const isMissed = (): boolean => earlier.errorForGivingUp('rollback') !== undefined;
+    const { journal } = writer;
     const isIrreversible = (step: Step): boolean => mattersTo(undefined, step) && !nearestWith('undo', step);
-    const awaitIrreversible = (): Promise<void> =>
-      progress.waitUntil(() => !progress.working().some(isIrreversible), Infinity);
-    await awaitIrreversible();
-    await progress.waitUntil(() => !isMissed(), Math.min(MOMENT_MS, call.timeLeftMs() / 4));
-    await awaitIrreversible();
+    /** The code decided to roll back without knowing how these would end. */
+    const outrun = new Set(progress.working().filter(isIrreversible));
+    function areAllEnded(): boolean {
+      const working = progress.working().filter(isIrreversible);
+      for (const step of working) if (!hasHappened(journal.get(step.label))) outrun.add(step);
+      return working.length === 0;
+    }
+    await progress.waitUntil(areAllEnded, Infinity);
+    const patience = Math.min(MOMENT_MS, call.timeLeftMs() / 4);
+    await progress.waitUntil(() => areAllEnded() && !earlier.errorForGivingUp('rollback'), patience);
+    await progress.waitUntil(areAllEnded, Infinity);
     progress.enter('halted');
 
+    const done = [...outrun].find(
+      (step) => journal.get(step.label)?.state === 'done' && !nearestWith('undoWrites', step),
+    );
+    if (done && !journal.isRollingBack) writer.spoil(undefined, stillRunning(done, 'rollback() was called'));
     writer.checkSound();
     await jobs.checkNoneOpen();
     this.#stop(earlier.errorForGivingUp('rollback'));
     const hasUndoWrites = ({ label, options }: Step): boolean =>
-      options.undoWrites !== undefined && writer.journal.get(label)?.state === 'unsaved';
+      options.undoWrites !== undefined && journal.get(label)?.state === 'unsaved';
     await failures.check(
       this.#failedSteps().filter(({ step }) => step && isIrreversible(step) && !hasUndoWrites(step)),
     );

@@ -100,6 +100,30 @@ describe('a step that is still running', () => {
     expect(log).toEqual([expect.stringMatching(/charge.*still running.*Await.*retry: true/)]);
   });
 
+  test('stops a rollback from a timer if it then succeeds and has no undo', async () => {
+    const refund = jest.fn();
+    const attempt = operation(async ({ step, rollback }, number) => {
+      await step('charge', String, { undo: refund });
+      const timer = sleep(number === 1 ? 1 : 5000, false, { ref: false });
+      return (await Promise.race([step('ship', () => sleep(30, 'shipped')), timer])) || rollback();
+    });
+    expect([await codeOf(attempt()), await attempt(), refund.mock.calls]).toEqual([
+      'in_progress',
+      'shipped',
+      [],
+    ]);
+  });
+
+  test('delays a rollback that does not depend on it by one retry at most', async () => {
+    const attempt = operation(({ step, rollback }) =>
+      Promise.all([step('quote', () => sleep(30)), step('charge', throwing(DECLINED))]).catch(() =>
+        rollback().then(() => 'declined'),
+      ),
+    );
+    await codeOf(attempt());
+    expect(await attempt()).toBe('declined');
+  });
+
   test("stops its outer step's result", async () => {
     const charge = jest.fn(() => sleep(30, 'ch_1'));
     const attempt = operation(({ step }, number) =>
