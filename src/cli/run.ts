@@ -23,7 +23,8 @@ ${[...COMMANDS].map(([name, { summary }]) => `  ${name.padEnd(12)}${summary}`).j
 Every command takes --help and --json, and exits with code 1 if it fails. --version prints the
 package's version. The commands that read the table find their credentials and Region as the AWS SDK
 does, as from AWS_PROFILE and AWS_REGION. If you encrypt with a KMS key of your own, they also need
-kms:Decrypt.`;
+kms:Decrypt. If the function has encryptionSecrets, put the same list in
+IDEMPOTENCY_ENCRYPTION_SECRETS, with commas between.`;
 
 /** Resolves to what is still to be printed. Only a list and its progress go to `streams` meanwhile. */
 export async function run(

@@ -5,6 +5,8 @@ import { isCountedAsStuck } from '../core/record/job-state.ts';
 import { type FoundRecord, NAMESPACE_PATTERN } from '../core/record/record.ts';
 import { itemFormat } from '../stores/dynamodb/item.ts';
 import { scanLocks } from '../stores/dynamodb/scan.ts';
+import { Keyring } from '../stores/encryption/keyring.ts';
+import { openRecord } from '../stores/encryption/records.ts';
 import { sdkTransport } from '../stores/transports/sdk.ts';
 import type { Command, FlagValues } from './command.ts';
 import { labelsIn, type StartedJob, startedJobs } from './entries.ts';
@@ -53,6 +55,8 @@ export const unfinished: Command = {
     const call = callOf(values);
     const { tableName, attributes } = storeOptionsOf(values);
     const pages = scanLocks({ transport: sdkTransport({}), tableName, format: itemFormat(attributes) });
+    const keyring = new Keyring({});
+    const { signal } = new AbortController();
     const data = { count: 0, scanned: 0 };
     const tally = (): string => `${data.count} unfinished, of ${data.scanned} items read.`;
     let hasMatch = false;
@@ -61,7 +65,10 @@ export const unfinished: Command = {
     output.showProgress(tally());
     for await (const { scanned, locks } of pages) {
       const rows: OperationRow[] = await Readable.from(locks.filter(({ id }) => id.startsWith(prefix)))
-        .flatMap(({ id, record }) => rowsOf(call, id, record, search), { concurrency: READS_AT_ONCE })
+        .flatMap(
+          async ({ id, record }) => rowsOf(call, id, await openRecord(id, record, keyring, signal), search),
+          { concurrency: READS_AT_ONCE },
+        )
         .toArray();
       await output.list(rows);
       hasMatch ||= rows.some(({ isUnreadable }) => !isUnreadable);

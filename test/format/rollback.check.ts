@@ -5,13 +5,14 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { jest } from '@jest/globals';
 import * as today from '../../src/index.ts';
+import { memoryStore } from '../../src/testing.ts';
 import { CRASH, codeOf, DAY, failingOnce } from '../core/operations.ts';
 import { useAws } from '../support/aws.ts';
 import { lambdaContext, restEvent } from '../support/events.ts';
 import { created, gist, skipSeconds, UNAVAILABLE, useLog } from '../support/harness.ts';
 
 const { withIdempotency } = today;
-useAws();
+const aws = useAws();
 useLog();
 
 /** The lite entry point of the release at `commit`, once the tests have begun. */
@@ -133,5 +134,70 @@ describe('the release 0204164, whose format is the same', () => {
       await today.finisher([rows], options)();
     }
     expect((await today.jobStatus(rows, options)(id, 'ann')).result).toBe('ok');
+  });
+});
+
+describe('the release 95a14bd, which has no encryption', () => {
+  const released = useRelease('95a14bd');
+  const encryptionSecrets = [randomUUID()];
+
+  test.each([
+    ['a response', () => created(1)],
+    ['saved steps', ({ step }) => step('a', () => ({ statusCode: 503 }))],
+  ])('it refuses %s in format 4, and leaves the record alone', async (_what, first) => {
+    const event = restEvent();
+    const onOutcome = jest.fn();
+    await withIdempotency((_event, { idempotency }) => first(idempotency), { encryptionSecrets, onOutcome })(
+      event,
+      lambdaContext(),
+    );
+    const [{ id }] = onOutcome.mock.lastCall;
+    const before = await aws.record(id);
+    skipSeconds(60);
+    const handler = jest.fn();
+    expect(gist(await released.withIdempotency(handler)(event, lambdaContext()))).toBe(UNAVAILABLE);
+    expect([handler.mock.calls, before.idemFormat, await aws.record(id)]).toEqual([[], 4, before]);
+  });
+
+  /** Starts a job under secrets, and has that release's finisher pass over it. */
+  async function passOver(store) {
+    const options = { namespace: randomUUID(), store };
+    const secured = { ...options, encryptionSecrets };
+    const work = jest.fn(() => 'ok');
+    const rows = today.job('rows', work);
+    const send = today.once('route', (input, { start }) => start(rows, input, { owner: 'ann' }), {
+      ...secured,
+      key: String,
+    });
+    const id = await send(1);
+    await released.finisher([released.job('rows', work)], options)();
+    expect(work).not.toHaveBeenCalled();
+    return {
+      finish: today.finisher([rows], secured),
+      status: () => today.jobStatus(rows, secured)(id, 'ann'),
+    };
+  }
+
+  test('its finisher leaves an encrypted job to this release', async () => {
+    const { finish, status } = await passOver();
+    await finish();
+    expect((await status()).result).toBe('ok');
+  });
+
+  // It checks a record's format only in DynamoDB, and takes this one's journal for a damaged one.
+  test("in a user's own store it parks the job, which stays readable", async () => {
+    const { status } = await passOver(memoryStore());
+    expect(await status()).toMatchObject({ state: 'stuck' });
+  });
+
+  test("what this release writes while 'none' is first is replayed by it", async () => {
+    const event = restEvent();
+    await withIdempotency(() => created(1), { encryptionSecrets: ['none', ...encryptionSecrets] })(
+      event,
+      lambdaContext(),
+    );
+    expect(await released.withIdempotency(() => created(2))(event, lambdaContext())).toMatchObject(
+      created(1),
+    );
   });
 });

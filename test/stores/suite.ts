@@ -169,6 +169,7 @@ export function awsStoreSuites() {
     ['SDK', () => storeOf({}, sdkTransport)],
     ['document client', () => storeOf({ dynamodb: documents() }, sdkTransport)],
     ['lite', () => storeOf({}, liteTransport)],
+    ['encrypted', () => storeOf({ encryptionSecrets: [randomUUID()] }, liteTransport)],
   ])('%s', (_name, newStore) => {
     storeSuite(newStore, wasWritten);
 

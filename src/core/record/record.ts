@@ -79,6 +79,8 @@ export type FoundRecord = IdempotencyRecord | UnreadableRecord;
 
 /** Covers the attributes, the packed result and steps, and the digests that records are found and compared by. */
 export const FORMAT = 3;
+/** A record of an earlier format inside encryption. The core never sees one: see `stores/encryption`. */
+export const ENCRYPTED_FORMAT = 4;
 
 /** DynamoDB's 400 KB, less room for the other attributes. */
 export const MAX_INLINE_BYTES = 384 * 1024;
@@ -86,6 +88,16 @@ export const MAX_INLINE_BYTES = 384 * 1024;
 /** No `/` or wildcard, so that an IAM rule for `namespace/*` matches one namespace only. */
 export const NAMESPACE_PATTERN = /^[A-Za-z0-9][\w.-]{0,127}$/;
 export const DEFAULT_NAMESPACE = 'default';
+
+/** What stands for a record whose format is from a later release. */
+export function ifNewer(format = 0): UnreadableRecord | undefined {
+  if (!(format > ENCRYPTED_FORMAT)) return undefined;
+  return {
+    state: 'unreadable',
+    reason: `it is in format ${format}, from a newer release`,
+    needs: 'newer_release',
+  };
+}
 
 export function recordId(namespace: string, ...parts: string[]): string {
   return `${namespace}/${digestOfParts(...parts)}`;

@@ -30,9 +30,11 @@ export const AROUND_WORK = Symbol.for('idempotency-layer.aroundWork');
 /** What the store of `crashTest` has under `AROUND_WORK`, to make a step's work or its undo throw. */
 export type AroundWork = (lock: Lock, label: string, work: () => unknown) => Promise<unknown>;
 
+export type StoreWithHook = Store & { readonly [AROUND_WORK]?: AroundWork | undefined };
+
 /** `work` itself, unless the store is that of `crashTest`. */
 export function underCrashTest<Work extends ((...given: never[]) => unknown) | undefined>(
-  store: Store & { readonly [AROUND_WORK]?: AroundWork },
+  store: StoreWithHook,
   lock: Lock | undefined,
   label: string,
   work: Work,

@@ -1,6 +1,11 @@
 import { JOB_PHASES, type JobPhase, type JobState } from '../../core/record/job-state.ts';
 import { formatOf } from '../../core/record/old-formats.ts';
-import { FORMAT, type FoundRecord, type IdempotencyRecord } from '../../core/record/record.ts';
+import {
+  ENCRYPTED_FORMAT,
+  type FoundRecord,
+  type IdempotencyRecord,
+  ifNewer,
+} from '../../core/record/record.ts';
 
 export type Item = Record<string, { S?: string; N?: string; B?: Uint8Array | string } | undefined>;
 
@@ -93,20 +98,17 @@ export function itemFormat(attributes: TableAttributes = {}): ItemFormat {
     const number = (name: string): number => Number(text(name, 'N'));
 
     const format = number('idemFormat');
-    if (format > FORMAT) {
-      return {
-        state: 'unreadable',
-        reason: `it is in format ${format}, from a newer release`,
-        needs: 'newer_release',
-      };
-    }
+    const newer = ifNewer(format);
+    if (newer) return newer;
     if (!Number.isInteger(format) || format < 1) damaged.push('idemFormat');
     const state = text('idemState');
+    // What an encrypted record holds may be of format 1.
+    const hasVersion = format === ENCRYPTED_FORMAT ? item.idemVersion : format !== 1;
     const base = {
       id,
       format,
       owner: text('idemOwner'),
-      version: format === 1 ? undefined : number('idemVersion'),
+      version: hasVersion ? number('idemVersion') : undefined,
       fingerprint: text('idemRequest'),
       strictFingerprint: item.idemStrict?.S,
       access: text('idemAccess'),
@@ -118,7 +120,7 @@ export function itemFormat(attributes: TableAttributes = {}): ItemFormat {
     const steps = bytesIn(item.idemSteps);
     if (item.idemSteps && !steps) damaged.push('idemSteps');
     // Without its salt, an operation's derived keys would change.
-    const salt = format >= 3 && state === 'in_progress' && !item.idemSize ? text('idemSalt') : undefined;
+    const salt = format === 3 && state === 'in_progress' && !item.idemSize ? text('idemSalt') : undefined;
     const job = item.idemJob && {
       name: text('idemJob'),
       phase: text('idemPhase') as JobPhase,

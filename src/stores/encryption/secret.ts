@@ -1,0 +1,68 @@
+import {
+  createCipheriv,
+  createDecipheriv,
+  createHmac,
+  createSecretKey,
+  hash,
+  type KeyObject,
+  randomUUID,
+} from 'node:crypto';
+
+const CIPHER = 'aes-256-gcm';
+const SEED_BYTES = 16;
+const TAG_BYTES = 16;
+/** Each key encrypts one message, so there is no limit to how many a secret may encrypt. */
+const NONCE = new Uint8Array(12);
+
+/**
+ * One of `encryptionSecrets`. A message is a seed, the ciphertext and its tag. Its key is derived from the secret,
+ * the seed and its `place`, so it opens nowhere else. FROZEN, since tables hold such messages.
+ */
+export class Secret {
+  /** Tells a record that needs another secret from one that is damaged. */
+  readonly id: string;
+  readonly #key: KeyObject;
+
+  constructor(text: string) {
+    this.#key = createSecretKey(text, 'utf8');
+    this.id = this.#derive('id').toString('base64url', 0, 9);
+  }
+
+  encrypt(place: readonly string[], ...parts: Uint8Array[]): Buffer {
+    // A snapshot gives every process restored from it the same random numbers, so the clocks count too.
+    const unique = `${randomUUID()} ${Date.now()} ${performance.now()}`;
+    const seed = hash('sha256', unique, 'buffer').subarray(0, SEED_BYTES);
+    const cipher = createCipheriv(CIPHER, this.#keyFor(place, seed), NONCE);
+    const encrypted = parts.map((part) => cipher.update(part));
+    return Buffer.concat([seed, ...encrypted, cipher.final(), cipher.getAuthTag()]);
+  }
+
+  /** `undefined` if the message was altered, or was made for another place. */
+  decrypt(place: readonly string[], message: Uint8Array): Buffer | undefined {
+    if (message.length < SEED_BYTES + TAG_BYTES) return undefined;
+    const decipher = createDecipheriv(CIPHER, this.#keyFor(place, message.subarray(0, SEED_BYTES)), NONCE);
+    const plain = decipher
+      .setAuthTag(message.subarray(-TAG_BYTES))
+      .update(message.subarray(SEED_BYTES, -TAG_BYTES));
+    try {
+      decipher.final();
+      return plain;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** An object's plain name ends in a hash of its content, which would confirm a guess at that content. */
+  objectName(name: string): string {
+    const recordId = name.slice(0, name.lastIndexOf('/'));
+    return `${recordId}/${this.#derive('name', name).toString('base64url')}`;
+  }
+
+  #keyFor(place: readonly string[], seed: Uint8Array): Buffer {
+    return this.#derive('key', Buffer.from(seed).toString('hex'), ...place);
+  }
+
+  #derive(...parts: string[]): Buffer {
+    return createHmac('sha256', this.#key).update(JSON.stringify(parts)).digest();
+  }
+}
