@@ -15,10 +15,14 @@ export const BEYOND_REACH = {
  * nothing if it never called it, or else `running`, `an error` or `refused writes`.
  */
 export const MAY_BE_UNKNOWN = {
-  'a step with retry: true, once called': ({ step, told }) => step.retry && told,
-  'work whose writes were refused': ({ told }) => told === 'refused writes',
+  'a step with retry: true, once called, and the steps inside it': ({ isOptional }) => isOptional,
+  'a saved result that the code has asked for, and does not wait for': ({ isReplaying }) => isReplaying,
+  'a result that comes after it has lost a race, but no later than the answer': ({ cameInTime }) =>
+    cameInTime,
+  'work whose writes were refused': ({ hasRefusedWrites }) => hasRefusedWrites,
   'a success that skips a step without an undo': ({ isSuccess, isSkipped, owesUndo }) =>
     isSuccess && isSkipped && !owesUndo,
+  'a finished step that the work around it skips on a later try': ({ isSkippedInside }) => isSkippedInside,
   'a finished step that is skipped on the way to a later one': ({ isSkipped, isPassed, owesUndo }) =>
     isSkipped && isPassed && !owesUndo,
 };

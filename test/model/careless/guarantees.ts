@@ -9,6 +9,9 @@ export const UNDONE = 'a rollback leaves no effect that has an undo';
 export const ANSWERED = 'every request is answered';
 export const ENDS = 'a careful program ends, unless a key has grown too old';
 
+const [RESULT, LATE_RESULT] = ['its result', 'its result, too late'];
+const isResult = (told) => told === RESULT || told === LATE_RESULT;
+
 /**
  * Watches a scenario, and judges it by what the providers did. A `caller` is one attempt at the record of one
  * `kind`, the route's or the job's. An `ending` is an answer or a commit, with what its code had been `told` by then.
@@ -21,6 +24,8 @@ export function createJudge({ steps }, { usesOnce }, requests) {
   const kinds = new Map();
   /** For each outer step, what its work had been told when it last ended. */
   const toldInside = new Map();
+  /** The steps whose results have ever been on record. */
+  const saved = new Set();
   const beganAt = Date.now();
 
   const tell = ({ name }, what) => story.push(`${name} ${what}`);
@@ -47,7 +52,7 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     const earlier = told.get(name);
     function settled(how) {
       // A second call of a step that has succeeded is refused, which takes no knowledge away.
-      told.set(name, earlier === 'its result' ? earlier : how);
+      told.set(name, isResult(earlier) ? earlier : how);
       if (caller.ranInside.has(name)) return;
       for (const [inner, what] of toldInside.get(name) ?? []) told.set(inner, what);
     }
@@ -55,17 +60,17 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     try {
       const result = await call();
       tell(request, `got ${result} from ${name}`);
-      settled('its result');
+      settled(caller.outrun.has(name) ? LATE_RESULT : RESULT);
       return result;
     } catch (error) {
       caught(request, name, error);
       const isRefused = error.name === 'TransactionCanceledException' || earlier === 'refused writes';
-      settled(isRefused ? 'refused writes' : error.code === 'result_unavailable' ? 'its result' : 'an error');
+      settled(isRefused ? 'refused writes' : error.code === 'result_unavailable' ? RESULT : 'an error');
       throw error;
     }
   }
 
-  function judgeEnding({ caller, status, told }, effects) {
+  function judgeEnding({ caller, status, told, toldInTurn = told }, effects) {
     const { decider } = records[caller.kind];
     // A rollback is the decision that matters, and later attempts only carry it out.
     const { finished, told: toldByTheEnd } = decider ?? caller;
@@ -78,13 +83,18 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       const owesUndo = chain.some((one) => steps.get(one).undo);
       const heard = (one) => (decider ? (toldByTheEnd.get(one) ?? told.get(one)) : told.get(one));
       if (decider && owesUndo) demand(isAllowed(BEYOND_REACH, effect), UNDONE, what);
-      if (heard(name) === 'its result' || told.get(name) === 'its result' || (decider && owesUndo)) continue;
+      if (heard(name) === RESULT || told.get(name) === RESULT || (decider && owesUndo)) continue;
       const place = finished.findIndex((one) => chain.includes(one));
       const facts = {
-        step,
+        isOptional: chain.some((one) => steps.get(one).retry && heard(one)),
+        cameInTime: chain.some(
+          (one) => told.get(one) !== RESULT && [heard(one), toldInTurn.get(one)].some(isResult),
+        ),
         owesUndo,
-        told: heard(name),
+        hasRefusedWrites: [heard(name), toldInTurn.get(name)].includes('refused writes'),
+        isSkippedInside: chain.some((one, depth) => !heard(one) && saved.has(one) && heard(chain[depth + 1])),
         isSkipped: !chain.some(heard),
+        isReplaying: chain.some((one) => heard(one) === 'running' && finished.includes(one)),
         isPassed: place >= 0 && finished.slice(place + 1).some(heard),
         isSuccess: !decider && status !== 'an error' && (status < 400 || usesOnce || caller.kind === 'job'),
       };
@@ -111,7 +121,9 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       const { request, kind } = caller;
       tell(request, `runs the ${kind} after ${Math.round((Date.now() - beganAt) / 1000)} s`);
       const { rank, finished } = request.claims[kind];
-      callers.push(Object.assign(caller, { rank, finished, told: new Map(), ranInside: new Set() }));
+      callers.push(
+        Object.assign(caller, { rank, finished, told: new Map(), ranInside: new Set(), outrun: new Set() }),
+      );
       return caller;
     },
     inside(caller, name, work) {
@@ -120,6 +132,13 @@ export function createJudge({ steps }, { usesOnce }, requests) {
         const told = [...caller.told].filter(([inner]) => outersOf(inner).includes(name));
         if (records[caller.kind].holder === caller.request) toldInside.set(name, told);
       });
+    },
+    /** Gives what to call if the timer wins. The code then waits for no step that it has called since now. */
+    racing({ told, outrun }) {
+      const before = new Set(told.keys());
+      return () => {
+        for (const [name, what] of told) if (what === 'running' && !before.has(name)) outrun.add(name);
+      };
     },
     rollingBack(caller, rollback) {
       tell(caller.request, 'calls rollback');
@@ -131,7 +150,10 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     /** Gives the ending's number. */
     answering(caller, status) {
       tell(caller.request, `answers the ${caller.kind} with ${status}`);
-      return endings.push({ caller, status, told: new Map(caller.told) }) - 1;
+      const ending = { caller, status, told: new Map(caller.told) };
+      // A promise takes a few microtasks from the library to the code, and so does the answer on its way back.
+      process.nextTick(() => Object.assign(ending, { toldInTurn: new Map(caller.told) }));
+      return endings.push(ending) - 1;
     },
     answered(request) {
       tell(request, `was answered ${JSON.stringify(request.answer)}`);
@@ -154,6 +176,7 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       const entries = [...journal].map(([label, { state }]) => `${label} ${state}`);
       const state = after?.state === 'in_progress' && !after.heldUntilMs ? 'released' : after?.state;
       tell(request, `wrote the ${kind}: ${state ?? 'removed'} [${entries.join(', ')}]`);
+      for (const name of steps.keys()) if (journal.get(`"${name}"`)?.state === 'done') saved.add(name);
       if (after && after.owner !== before?.owner) {
         const finished = entries.flatMap((entry) => /^"(\w+)" (done|failed)$/.exec(entry)?.[1] ?? []);
         request.claims = { ...request.claims, [kind]: { rank: story.length, finished } };

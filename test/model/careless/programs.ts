@@ -25,6 +25,8 @@ const exit = (members) =>
     ...members,
   });
 
+/** Whether a step with steps inside it also calls a provider itself. */
+const ownCall = fc.constantFrom('never', 'never', 'first', 'last');
 const anyCall = call({ retry: mostly(false, false, false, true) });
 
 /** Whatever compiles. */
@@ -45,7 +47,15 @@ function careless(depth) {
         branches: some(2, 2, block),
       }),
     ],
-    [3, node('outer', { body: block, undo: mostly(false, true, true), retry: mostly(false, false, true) })],
+    [
+      3,
+      node('outer', {
+        body: block,
+        calls: ownCall,
+        undo: mostly(false, true, true),
+        retry: mostly(false, false, true),
+      }),
+    ],
     [4, node('if', { body: fc.oneof(some(1, 1, exit()), some(1, 1, exit()), block) })],
     [1, node('if', { body: some(1, 1, node('throw', { status: fc.constantFrom(500, 404) })) })],
     [1, node('if', { body: some(1, 1, node('rollback')) })],
@@ -58,13 +68,14 @@ function careful() {
   const withoutUndo = call({ writes: never, undo: never });
   const givingUp = exit({ status: fc.constant(402), rollsBack: fc.constant(true) });
   const refusal = (body, caught) => node('try', { body, caught, catches: fc.constant('a decline') });
-  const together = node('parallel', { how: fc.constant('all'), branches: some(2, 3, some(1, 1, plain)) });
+  const together = node('parallel', { how: fc.constant('all'), branches: some(2, 3, some(1, 2, plain)) });
   return choice(
     [6, plain],
     [2, together],
+    [2, refusal(some(1, 1, together), some(1, 1, givingUp))],
     [2, node('retry', { body: some(1, 1, plain) })],
     [2, node('optional', { body: some(1, 1, call({ undo: never, retry: fc.constant(true) })) })],
-    [2, node('outer', { body: some(1, 2, withoutUndo), undo: fc.boolean(), retry: never })],
+    [2, node('outer', { body: some(1, 2, withoutUndo), calls: ownCall, undo: fc.boolean(), retry: never })],
     [2, refusal(some(1, 1, call()), some(1, 1, plain))],
     [3, refusal(some(1, 2, call()), some(1, 1, givingUp))],
     [2, node('if', { isInStep: fc.constant(true), body: some(1, 1, givingUp) })],

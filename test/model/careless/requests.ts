@@ -20,7 +20,9 @@ export function send(request, network, { mustEnd }, source, judge) {
       const callProvider = ownKey
         ? () => providers.work(caller, name, `the id of ${name}`)
         : (key) => providers.work(caller, name, key);
-      const work = inside ? () => judge.inside(caller, name, inside).then(Boolean) : callProvider;
+      const work = inside
+        ? (key) => judge.inside(caller, name, () => inside(key)).then(Boolean)
+        : callProvider;
       return judge.called(caller, name, () =>
         given.step(name, work, {
           ...options,
@@ -42,7 +44,13 @@ export function send(request, network, { mustEnd }, source, judge) {
       commit: (status) =>
         given.commit(shape(status), put({ ending: judge.answering(caller, status) })).then(() => status),
       readsTrue: () => pause().then(() => request.reads.shift() ?? false),
-      losesToTimer: (code) => Promise.race([code().then(() => false), pause().then(() => true)]),
+      async losesToTimer(code) {
+        const noteLoss = judge.racing(caller);
+        const hasLost = await Promise.race([code().then(() => false), pause().then(() => true)]);
+        if (hasLost) noteLoss();
+        return hasLost;
+      },
+      callProvider: (name, key) => providers.work(caller, name, key),
       forget: (code) => void code().catch(() => {}),
       isDecline: (error) => error.isDecline || error.name === 'TransactionCanceledException',
       httpError: (statusCode) => Object.assign(new Error('The handler threw.'), { statusCode }),

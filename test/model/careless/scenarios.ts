@@ -14,7 +14,7 @@ const fault = fc.oneof(
   weighted(28, fc.constant(null)),
   weighted(10, failing(UNCERTAIN, 'after')),
   weighted(3, failing(UNCERTAIN, 'before')),
-  weighted(5, failing(DECLINES, 'before')),
+  weighted(7, failing(DECLINES, 'before')),
   weighted(4, failing(REJECTIONS, 'before')),
   // As when one step makes two calls, and the second is refused.
   weighted(1, failing({ ...DECLINES, ...REJECTIONS }, 'after')),

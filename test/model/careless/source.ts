@@ -32,9 +32,11 @@ export function sourceOf(program) {
     step: ({ guard, undo, retry, writes }, place) => [
       `${stepCall({ [guard]: true, undo, retry, writes }, place)[1]});`.replace(', { }', ''),
     ],
-    outer({ body, undo, retry }, place) {
+    outer({ body, undo, retry, calls }, place) {
       const [outer, call] = stepCall({ undo, retry }, place);
-      return closure(`${call}, `, body, { ...place, outer }, ');');
+      const inner = block(body, { ...place, outer, isInClosure: true });
+      const own = (when) => (calls === when ? [`await callProvider('${outer}', key);`] : []);
+      return braced(`${call}, async (key) => `, [...own('first'), ...inner, ...own('last')], ');');
     },
     job({ how }, { kind }) {
       steps.set('job', { kind, how });
