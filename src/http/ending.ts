@@ -17,10 +17,12 @@ export interface HttpEnding {
   readonly statuses?: readonly (number | undefined)[] | undefined;
   /** Whether something stopped waiting for the handler. Absent if that has to be guessed. */
   readonly timedOut?: boolean | undefined;
+  /** If something did, nothing will stop the handler, and its end will not be seen. */
+  readonly mayRunOn?: boolean | undefined;
 }
 
 /** A timer that guards the deadline fires shortly before it, and may be answered with anything. */
-const LAST_MOMENTS_MS = 1000;
+export const LAST_MOMENTS_MS = 1000;
 /** One that guards a gateway's 29 s can fire long before the deadline. */
 const LONG_RUN_MS = 10_000;
 /** A 408 or 504 that comes sooner than this is the handler's own answer, not a timer's. */
@@ -80,6 +82,6 @@ export function answerKind(status = 200): Ending['answer'] {
 }
 
 /** It may come from any chain inside the protected code, not only from the one that we are part of. */
-function isMiddyTimeout(error: unknown): boolean {
+export function isMiddyTimeout(error: unknown): boolean {
   return nameOf(error) === 'TimeoutError' && Object((error as Error).cause).package === '@middy/core';
 }

@@ -7,6 +7,7 @@ import { hasRun, type Verdict } from '../core/attempt/verdict.ts';
 import { refusalCodeOf } from '../core/base/error.ts';
 import { Call } from '../core/call/call.ts';
 import type { Result } from '../core/call/result.ts';
+import { keepRenewing } from '../core/lock/renewal.ts';
 import { isForbidden } from './authorize.ts';
 import { decodedFor, resultFor } from './coding.ts';
 import { answerKind, endingOf, type HttpEnding } from './ending.ts';
@@ -78,14 +79,17 @@ function enforce(call: Call, settings: HttpSettings, request: HttpRequest, next:
         attempt.preview({ type: 'failed', answer: 'decline', threw }).asksRetry;
       return isOpen ? retryHeaders(reply?.response) : undefined;
     }
-    return judge(
-      await next({
-        idempotency,
-        refusal,
-        addedHeaders,
-        noteHandlerEnd: () => attempt.handler.noteHandlerEnd(),
-      }),
-    );
+    const told = await next({
+      idempotency,
+      refusal,
+      addedHeaders,
+      noteHandlerEnd: () => attempt.handler.noteHandlerEnd(),
+    });
+    const ending = judge(told);
+    // For a call that is never answered, renewals last as long as any handler may run, or until the process dies.
+    if (told.mayRunOn && ending.type === 'unsure')
+      keepRenewing(new Call(settings, request.lambda), attempt.writer);
+    return ending;
   }
 
   async function inHttp(verdict: Verdict): Promise<HttpVerdict> {

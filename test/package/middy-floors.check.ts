@@ -5,7 +5,7 @@ import.meta.jest.setTimeout(10 * MINUTES);
 
 const SUITES = ['test/adapters/lambda/middy.test.ts', 'test/adapters/every-adapter.test.ts'];
 /** The names under which the suites import each major version. */
-const ALIASES = { 6: 'middy6', 7: '@middy/core' };
+const ALIASES = { 4: 'middy4', 5: 'middy5', 6: 'middy6', 7: '@middy/core' };
 
 test.each(floorsOf('@middy/core'))('Middy %s passes its tests', async (floor) => {
   const major = Number.parseInt(floor, 10);

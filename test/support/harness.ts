@@ -1,6 +1,8 @@
 import { S3Client } from '@aws-sdk/client-s3';
 import { jest } from '@jest/globals';
 import middy7 from '@middy/core';
+import middy4 from 'middy4';
+import middy5 from 'middy5';
 import middy6 from 'middy6';
 import * as standard from '../../src/index.ts';
 import * as lite from '../../src/lite.ts';
@@ -12,6 +14,8 @@ import { FULL_MATRIX } from './matrix.ts';
 const SHELLS = {
   'Middy 7': (library, handler, options) => middy7(handler).use(library.idempotency(options)),
   'Middy 6': (library, handler, options) => middy6(handler).use(library.idempotency(options)),
+  'Middy 5': (library, handler, options) => middy5(handler).use(library.idempotency(options)),
+  'Middy 4': (library, handler, options) => middy4(handler).use(library.idempotency(options)),
   wrapper: (library, handler, options) => library.withIdempotency(handler, options),
 };
 
@@ -67,7 +71,7 @@ const throughSdk = {
 const MIDDY_BY_DEFAULT = variant('Middy 7', 'default', standard);
 const WRAPPER_WITH_LITE = variant('wrapper', 'lite', lite);
 const WRAPPER_IN_MEMORY = variant('wrapper', 'memory', lite, memoryStore);
-const FRAMEWORKS = ['Hono', 'Express', 'Fastify'];
+const FRAMEWORKS = ['Hono', 'Express', 'Fastify', 'fetch'];
 
 const lambdasOnAws = [
   MIDDY_BY_DEFAULT,
@@ -75,7 +79,8 @@ const lambdasOnAws = [
   variant('Middy 7', 'lite', lite),
   WRAPPER_WITH_LITE,
 ];
-const lambdas = [...lambdasOnAws, variant('Middy 6', 'default', standard), WRAPPER_IN_MEMORY];
+const olderMiddies = [6, 5, 4].map((major) => variant(`Middy ${major}`, 'default', standard));
+const lambdas = [...lambdasOnAws, ...olderMiddies, WRAPPER_IN_MEMORY];
 const appsOnAws = FRAMEWORKS.map((name) => appVariant(name, 'server'));
 const appsInMemory = FRAMEWORKS.flatMap((name) => [
   appVariant(name, 'Lambda', memoryStore),

@@ -8,6 +8,7 @@ import { addHeaders, type HttpResponse } from '../../http/response.ts';
 import { handOver } from '../hand-over.ts';
 import { contextWith, type IdempotentContext, unprotectedContext } from './context.ts';
 import { withBrowserHeadersOf } from './guarded-answer.ts';
+import { timerFacts } from './middy-timeout.ts';
 import { type MiddyRequest, Watch } from './middy-watch.ts';
 import { refusalFor } from './reply.ts';
 import { requestOf } from './request.ts';
@@ -62,6 +63,7 @@ export function middleware(given: HttpSettings): IdempotencyMiddleware {
       new Watch(middy, source, {
         // Only a lost lock refuses even an error. Anything else waits for the handler's answer.
         refusal: () => refusal(500),
+        timer: timerFacts(middy.context),
         noteHandlerEnd,
         withAddedHeaders(response, ending) {
           const added = addedHeaders(ending);

@@ -2,10 +2,10 @@
  * No Middy hook is sure to see the response last, or to run at all. But Middy passes every step through
  * `request.response` and `request.error`, so for one request those two become accessors.
  *
- * This relies on what Middy 6 and 7 do:
+ * This relies on what Middy 4 to 7 do:
  * - The handler's result is assigned to `response` before any `after` hook runs.
  * - A throw assigns `undefined` to `response`, then the error to `error`, then runs every `onError` hook.
- * - A hook's return value is put in `earlyResponse`, then in `response`, and ends the chain.
+ * - A hook's return value is put in `response`, and ends the chain. From Middy 6, it is put in `earlyResponse` first.
  * - The last step is `return request.response` in an async function, which calls a `then` that it finds there.
  */
 import type { HttpEnding } from '../../http/ending.ts';
@@ -19,6 +19,8 @@ import {
   withBrowserHeadersOf,
   withTextBody,
 } from './guarded-answer.ts';
+import { EarlyReturnSigns } from './middy-early-return.ts';
+import type { TimerFacts } from './middy-timeout.ts';
 import { refusalFor, replyOf, statusOf } from './reply.ts';
 
 /** As much of Middy's request as is used, so that these types need no particular Middy. */
@@ -33,6 +35,7 @@ export interface MiddyRequest<Event = unknown, RequestContext = unknown> {
 
 /** The lock that a request holds. `tell` and `refusal` return what must replace the handler's response, if anything. */
 interface HeldKey {
+  readonly timer: TimerFacts;
   noteHandlerEnd(): void;
   withAddedHeaders(response: unknown, ending: HttpEnding): unknown;
   /** Brings the record in line with what has become of the request so far. */
@@ -62,6 +65,7 @@ export class Watch {
   readonly #heldKey: HeldKey | undefined;
   /** Of what was assigned before an error: any of it may be the handler's result. */
   readonly #statuses: (number | undefined)[] = [];
+  readonly #signs = new EarlyReturnSigns();
   #response: unknown;
   #error: unknown;
   #threw: HttpEnding['threw'];
@@ -97,17 +101,22 @@ export class Watch {
 
   get response(): unknown {
     if (this.#lastStep) return this.#lastStep;
+    const signs = this.#signs;
+    if (!this.#isPastOwnHook) signs.noteRead();
+    const mayHaveEnded = !this.#isPastOwnHook && signs.mayHaveEnded;
     if (this.#guarded) {
       // Any read may be Middy's last, and only then is it known that no hook will serialise the body.
       const answer = this.#guarded.read();
-      return isUnserialised(answer.body) ? lendThen(answer, () => this.#finish(answer)) : answer;
+      return mayHaveEnded || isUnserialised(answer.body)
+        ? lendThen(answer, () => this.#finish(answer))
+        : answer;
     }
-    if (!this.#isPastOwnHook) return this.#response;
+    if (!this.#isPastOwnHook && !mayHaveEnded) return this.#response;
 
     // Any read may be Middy's last. After one that cannot carry a `then`, it awaits nothing more.
     const carrier = carrierFor(this.#response);
-    if (!carrier) this.#tellUnawaited(this.#response);
-    else this.#response = lendThen(carrier, () => this.#finish(carrier));
+    if (carrier) this.#response = lendThen(carrier, () => this.#finish(carrier));
+    else if (this.#isPastOwnHook || signs.mayHaveEndedAfterHandler) this.#tellUnawaited(this.#response);
     return this.#response;
   }
 
@@ -116,6 +125,8 @@ export class Watch {
     const endsChain = 'earlyResponse' in this.#request && value === this.#request.earlyResponse;
     // A `before` hook may prepare headers, for a handler that then throws.
     const isOnlyHeaders = typeof value === 'object' && Object.keys(value ?? {}).join() === 'headers';
+    const isPrepared = isOnlyHeaders && this.#statuses.length === 0;
+    if (!this.#isPastOwnHook) this.#signs.noteAssigned(isPrepared ? undefined : value);
     if (!this.#threw && !endsChain && !isOnlyHeaders) this.#statuses.push(statusOf(value, this.#source));
     if (!this.#guarded) this.guard(this.#heldKey?.refusal());
     this.#guarded?.offer(value);
@@ -157,7 +168,8 @@ export class Watch {
     const threw = this.#threw;
     const reply = isThenable(response) ? { status: undefined } : replyOf(response, this.#source);
     const isUnanswered = threw && response === undefined;
-    const ending = { reply: isUnanswered ? undefined : reply, threw, statuses: this.#statuses };
+    const timer = this.#heldKey?.timer(threw?.error, this.#signs.isOldMiddy);
+    const ending = { ...timer, reply: isUnanswered ? undefined : reply, threw, statuses: this.#statuses };
     const replacement = await this.#heldKey?.tell(ending);
     if (replacement && 'problem' in replacement)
       this.#guarded ??= guardAnswer(

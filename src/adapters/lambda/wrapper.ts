@@ -6,6 +6,9 @@ import type { HttpSettings } from '../../http/options.ts';
 import { protect } from '../../http/protect.ts';
 import { addHeaders, type HttpResponse } from '../../http/response.ts';
 import { contextWith, type IdempotentContext, unprotectedContext } from './context.ts';
+import { withBrowserHeadersOf } from './guarded-answer.ts';
+import { watchChain } from './inner-chain.ts';
+import { timerFacts } from './middy-timeout.ts';
 import { refusalFor, replyOf } from './reply.ts';
 import { requestOf } from './request.ts';
 import { streamingUnsupported } from './unsupported.ts';
@@ -43,6 +46,8 @@ export function wrap<Event, Result>(
   if (STREAMING in handler) throw streamingUnsupported();
   const run = handler as (event: Event, context: IdempotentContext, ...middy: unknown[]) => Awaitable<Result>;
 
+  const seenInChain = watchChain(handler);
+
   // The third parameter is not declared: Node 24 on Lambda would take it for a callback, and refuse the handler.
   return async (event, context, ...rest: unknown[]) => {
     const { signal } = Object(rest[0]) as { signal?: AbortSignal };
@@ -53,9 +58,10 @@ export function wrap<Event, Result>(
     let threw: { error: unknown } | undefined;
     let headersToAdd: (() => Record<string, string> | undefined) | undefined;
 
-    const verdict = await protect(settings, request, async ({ idempotency, addedHeaders }) => {
+    const verdict = await protect(settings, request, async (held) => {
+      const chain = seenInChain && { seen: seenInChain(held, request.source), timer: timerFacts(context) };
       try {
-        result = await run(event, contextWith(context, idempotency), ...middy);
+        result = await run(event, contextWith(context, held.idempotency), ...middy);
       } catch (error) {
         threw = { error };
       }
@@ -69,8 +75,10 @@ export function wrap<Event, Result>(
         status: threw ? response.statusCode : reply?.status,
         response: { ...response, headers: { ...cors, ...response?.headers } },
       };
-      headersToAdd = () => addedHeaders({ reply: sent, threw });
-      return { reply, threw, timedOut: signal?.aborted };
+      const cause = chain?.seen.threw ?? threw;
+      headersToAdd = () => held.addedHeaders({ reply: sent, threw: cause });
+      const timer = chain?.timer(cause?.error, true);
+      return { ...chain?.seen, ...timer, reply, threw: cause, timedOut: timer?.timedOut ?? signal?.aborted };
     });
 
     if (verdict.type === 'skipped') {
@@ -82,7 +90,8 @@ export function wrap<Event, Result>(
         return refusalFor(request.source, refused) as Result;
       }
     }
-    if ('problem' in verdict) return refusalFor(request.source, verdict) as Result;
+    if ('problem' in verdict)
+      return withBrowserHeadersOf(result, refusalFor(request.source, verdict)) as Result;
     if (verdict.type === 'replayed') {
       const { response, bare } = verdict;
       // The hooks around the handler get what they got the first time.

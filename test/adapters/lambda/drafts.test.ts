@@ -1,13 +1,12 @@
 import { jest } from '@jest/globals';
-import middy7 from '@middy/core';
 import cors from '@middy/http-cors';
 import errorHandler from '@middy/http-error-handler';
 import serializer from '@middy/http-response-serializer';
 import { idempotency, once, withIdempotency } from 'idempotency-layer';
-import middy6 from 'middy6';
 import { CRASH, failingOnce, faultyStore, put, sdkError } from '../../core/operations.ts';
 import { lambdaContext, restEvent } from '../../support/events.ts';
 import { gate, gist, header, IN_PROGRESS, skipSeconds, UNAVAILABLE, useLog } from '../../support/harness.ts';
+import { EVERY_MIDDY } from '../../support/middy.ts';
 
 useLog();
 
@@ -20,10 +19,7 @@ const errors = () => errorHandler({ logger: false });
 const commitIn = ({ idempotency }, body = { id: 1 }) =>
   idempotency.commit({ statusCode: 201, body }, put('sale')());
 
-describe.each([
-  ['Middy 7', middy7],
-  ['Middy 6', middy6],
-])('%s', (_name, middy) => {
+describe.each(EVERY_MIDDY)('%s', (_name, { middy }) => {
   /** `hooks` gets the middleware, and puts it among the others. */
   function chain(hooks, handler, options) {
     const store = faultyStore();

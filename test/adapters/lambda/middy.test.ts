@@ -5,18 +5,10 @@ import { injectLambdaContext } from '@aws-lambda-powertools/logger/middleware';
 import { Metrics } from '@aws-lambda-powertools/metrics';
 import { logMetrics } from '@aws-lambda-powertools/metrics/middleware';
 import { jest } from '@jest/globals';
-import middy7 from '@middy/core';
 import contentEncoding from '@middy/http-content-encoding';
-import cors7 from '@middy/http-cors';
-import errorHandler7 from '@middy/http-error-handler';
 import headerNormalizer from '@middy/http-header-normalizer';
 import jsonBodyParser from '@middy/http-json-body-parser';
 import responseSerializer from '@middy/http-response-serializer';
-import securityHeaders7 from '@middy/http-security-headers';
-import middy6 from 'middy6';
-import cors6 from 'middy6-http-cors';
-import errorHandler6 from 'middy6-http-error-handler';
-import securityHeaders6 from 'middy6-http-security-headers';
 import { idempotency, withIdempotency } from '../../../src/index.ts';
 import { memoryStore } from '../../../src/testing.ts';
 import { useAws } from '../../support/aws.ts';
@@ -35,6 +27,7 @@ import {
   useLog,
 } from '../../support/harness.ts';
 import { FULL_MATRIX } from '../../support/matrix.ts';
+import { MIDDY_VERSIONS } from '../../support/middy.ts';
 
 const aws = useAws();
 const log = useLog();
@@ -55,12 +48,11 @@ function firstTime(hook) {
   return jest.fn().mockImplementationOnce(hook);
 }
 
-const MIDDY_7 = ['Middy 7', middy7, cors7, errorHandler7, securityHeaders7];
-const MIDDY_6 = ['Middy 6', middy6, cors6, errorHandler6, securityHeaders6];
-const VERSIONS = FULL_MATRIX ? [MIDDY_7, MIDDY_6] : [MIDDY_7];
-
-describe.each(VERSIONS)('%s', (_name, middy, httpCors, httpErrorHandler, securityHeaders) => {
-  const errorHandler = () => httpErrorHandler({ logger: (error) => log.push(error) });
+describe.each(MIDDY_VERSIONS)('%s', (_name, version) => {
+  const { major, middy, httpCors, httpErrorHandler, securityHeaders } = version;
+  // Without a fallback, Middy 4's lets a fault through.
+  const errorHandler = () =>
+    httpErrorHandler({ logger: (error) => log.push(error), fallbackMessage: 'failed' });
   const cors = () => httpCors({ origins: [ORIGIN, 'https://other.example.com'] });
 
   /** Sends one request, and counts the handler's runs. */
@@ -297,7 +289,7 @@ describe.each(VERSIONS)('%s', (_name, middy, httpCors, httpErrorHandler, securit
     const inner = middy(gate().wait, { timeoutEarlyInMillis: 29_990 });
     const handler = serve(withIdempotency(inner, { store: memoryStore() }));
     const event = restEvent();
-    await expect(handler(event, lambdaContext())).rejects.toMatchObject({ name: 'TimeoutError' });
+    await expect(handler(event, lambdaContext())).rejects.toThrow(/Timeout|aborted/);
     expect(gist(await handler(event, lambdaContext()))).toBe(IN_PROGRESS);
   });
 
@@ -485,19 +477,21 @@ describe.each(VERSIONS)('%s', (_name, middy, httpCors, httpErrorHandler, securit
     expect(gist(await send())).toBe(retry);
   });
 
-  test("a response that a before hook prepares is not taken for the handler's", async () => {
-    const preparing = (response) => ({ before: (request) => void Object.assign(request, { response }) });
-    const broken = chain([idempotency(), preparing({ headers: {} })], (run) =>
-      run === 1 ? Promise.reject(new Error('broken')) : created(run),
-    );
-    const succeeding = chain([
-      idempotency(),
-      preparing({ statusCode: 500 }),
-      { after: throwing(new Error('late')) },
-    ]);
-    for (const send of [broken, succeeding]) await send().catch(() => {});
-    expect([gist(await broken()), gist(await succeeding())]).toEqual(['201', UNAVAILABLE]);
-  });
+  // Before Middy 6, a prepared response is the answer, and the handler does not run.
+  if (major >= 6)
+    test("a response that a before hook prepares is not taken for the handler's", async () => {
+      const preparing = (response) => ({ before: (request) => void Object.assign(request, { response }) });
+      const broken = chain([idempotency(), preparing({ headers: {} })], (run) =>
+        run === 1 ? Promise.reject(new Error('broken')) : created(run),
+      );
+      const succeeding = chain([
+        idempotency(),
+        preparing({ statusCode: 500 }),
+        { after: throwing(new Error('late')) },
+      ]);
+      for (const send of [broken, succeeding]) await send().catch(() => {});
+      expect([gist(await broken()), gist(await succeeding())]).toEqual(['201', UNAVAILABLE]);
+    });
 
   test('an early timeout answered with 503 keeps the lock if the run took most of its time', async () => {
     const never = gate();
