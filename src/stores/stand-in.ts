@@ -1,4 +1,4 @@
-import type { Store } from '../core/record/store.ts';
+import { AROUND_WORK, type Store, type StoreWithHook } from '../core/record/store.ts';
 
 /** Registered, because `idempotency-layer/testing` is another bundle than the code that it tests. */
 const STAND_IN = Symbol.for('idempotency-layer.standIn');
@@ -15,9 +15,9 @@ export function setStandIn(store: Store | undefined): void {
 }
 
 /** Looks for a stand-in at each call, since a handler is usually made before its test begins. */
-export function replaceable(real: Store): Store {
+export function replaceable(real: Store): StoreWithHook {
   // Both kinds of store can find jobs, which only a user's own need not.
-  const current = () => (standIn() ?? real) as Store & Required<Pick<Store, 'findJobs'>>;
+  const current = () => (standIn() ?? real) as StoreWithHook & Required<Pick<Store, 'findJobs'>>;
   return {
     create: (record, nowMs, signal) => current().create(record, nowMs, signal),
     replace: (record, expected, signal) => current().replace(record, expected, signal),
@@ -27,6 +27,9 @@ export function replaceable(real: Store): Store {
     findJobs: (query, signal) => current().findJobs(query, signal),
     get objects() {
       return current().objects;
+    },
+    get [AROUND_WORK]() {
+      return current()[AROUND_WORK];
     },
   };
 }

@@ -2,7 +2,7 @@ import { isStepLabel, undoneStep } from '../core/lock/labels.ts';
 import type { IdempotencyRecord } from '../core/record/record.ts';
 import { journalOf, workOf } from './changes.ts';
 import type { CrashingStore, Work } from './crashing-store.ts';
-import type { Log } from './log.ts';
+import { type Log, WAITING } from './log.ts';
 import type { Plan } from './points.ts';
 
 /** The likely reason why `verify` failed, from what the trial did. */
@@ -20,8 +20,8 @@ export function adviceOnEffects(plan: Plan, crashing: CrashingStore): string | u
   if (point.fault !== 'throw')
     return 'Code outside steps runs again on every try, and its catch blocks also get the errors of the store. Move each effect into a step, and make ids and times in one too, above all those in the names of steps.';
   return point.side === 'after'
-    ? 'The effect happened although the work threw, as when a reply is lost. Throw that error on, or give the step a recover or an undo. An undo without recover then gets undefined, and must go by its key.'
-    : 'If the handler catches that error, it must throw it on or undo each earlier effect. If it is meant to go on without the step, let verify allow that.';
+    ? 'The effect happened although the work threw, as when a reply is lost. An undo without recover then gets undefined, and must go by its key. And the code can go on past a step with { retry: true }, so nothing may depend on its failure.'
+    : 'That error has a code, which proves that the step failed, so the code may go on. If the handler catches it, it must throw it on or undo each earlier effect. If it is meant to go on without the step, let verify allow that.';
 }
 
 /** For a fault after which work that had returned was run again. */
@@ -39,22 +39,40 @@ export function adviceOnRepeat({ points }: Plan, { returned, started }: Crashing
 /** For a route that does not end after it has started a job. A framework may have hidden the error that says why. */
 export function adviceOnStart({ records }: CrashingStore): string | undefined {
   if (!records.some((record) => journalOf(record).startedJob())) return undefined;
-  return 'Nothing takes a started job back, so rollback() and a commit with a condition both throw after start(). Call start() after whatever may refuse.';
+  return 'Nothing takes a started job back, so rollback() and a commit with writes both throw after start(). Call start() after whatever may refuse, and make the writes in a step before it.';
 }
 
-/** Errors that stop an operation until a person acts, by a part of their message. */
+const SAME_PATH =
+  'A retry must take the same path. If something that the code reads outside steps makes it skip a step, read that in a step.';
+const SAME_STEPS = `${SAME_PATH} It must call the same steps under the same names, so make any id or time that is in a name in an earlier step. Give { added: true } to a step that only some attempts call.`;
+
+/** What stops an operation until a person acts, by a part of the line that is logged. */
 const STOPS = {
-  'is new to this operation':
-    'A retry must call the same steps under the same names. Make any id or time that is in a name in an earlier step. Give { added: true } to a step that only some attempts call.',
+  [WAITING]: SAME_STEPS,
+  'is new to this operation': SAME_STEPS,
+  'before the code has reached it': SAME_PATH,
   'its key may have been sent':
     "The job's last try comes later than the provider remembers this key. Give the step a recover or a larger keySeconds, or give the job a smaller retrySeconds.",
 };
 
-/** The first such error in the log, and what to do about it. */
-export function adviceOnStop(lines: Log['lines']): { cause: string; advice: string } | undefined {
-  for (const { cause } of lines)
-    for (const [part, advice] of Object.entries(STOPS)) if (cause?.includes(part)) return { cause, advice };
+/** The first such problem in the log, and what to do about it. */
+export function adviceOnStop(lines: Log['lines']): { problem: string; advice: string } | undefined {
+  for (const { message, cause: problem = message } of lines)
+    for (const [part, advice] of Object.entries(STOPS))
+      if (problem.includes(part)) return { problem, advice };
   return undefined;
+}
+
+/** For a retry that is declined although the undisturbed run was not. */
+export function adviceOnDecline({ records }: CrashingStore): string | undefined {
+  if (!records.some((record) => journalOf(record).steps().length > 0)) return undefined;
+  return `A 4xx is not stored over a step that threw, or that the code has skipped. ${SAME_PATH}`;
+}
+
+/** The core's own words, if the code went on past a step in doubt. They name the step and the way out. */
+export function adviceOnDoubt(lines: Log['lines']): string | undefined {
+  const inDoubt = /(The code went on from|Step .* was still running).*/;
+  return lines.map(({ message }) => inDoubt.exec(message)?.[0]).findLast(Boolean);
 }
 
 /** What the journals say about an operation that does not end. */

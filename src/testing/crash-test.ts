@@ -10,7 +10,8 @@ let lastTrial: Promise<unknown> = Promise.resolve();
 /**
  * Disturbs an operation at each of its points: a crash and an outage around each write to the store, and a throw
  * around each step's effect. Then it retries until the operation is done, and calls `verify`. `setUp` runs afresh
- * for each point. Resolves to the points, or rejects with the first that failed.
+ * for each point. Resolves to the points, or rejects with the first that failed. Whatever has no `store` option gets
+ * the trial's store too.
  *
  * @example
  * await crashTest(({ store }) => {

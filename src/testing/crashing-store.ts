@@ -22,6 +22,8 @@ export interface Work extends Pick<Lock, 'id' | 'owner'> {
   readonly label: string;
 }
 
+/** A refusal, whose code proves that this try failed and says nothing of an earlier one; and a lost reply. */
+const THROWN = { before: { code: 'idempotency_crash_test' }, after: {} };
 const NEVER_ABORTED = new AbortController().signal;
 /** In the past even for a fake clock that starts at 0. And 0 would say that the attempt released the key. */
 const LEASE_OVER_MS = -1;
@@ -70,7 +72,6 @@ export class CrashingStore {
       create: (record, ...rest) => {
         if (jobOf(record)?.tries === 0) this.hasStartedJob = true;
         else this.claimedIds.push(record.id);
-        this.running.noteInnerCall();
         return this.#write({ ...of(record), kind: 'create' }, () => memory.create(record, ...rest));
       },
       replace: (record, ...rest) => this.#write(of(record), () => memory.replace(record, ...rest)),
@@ -123,6 +124,7 @@ export class CrashingStore {
 
   async #write<Sent>(write: Write, apply: () => Promise<Sent>): Promise<Sent> {
     const { id, owner, kind } = write;
+    this.running.noteInnerCall();
     if (this.#isDead(owner)) return this.#standStill();
     // A failed upload is not tried again by a later attempt: the response is then not kept.
     const faults: Fault[] = kind === 'upload' ? ['crash'] : ['crash', 'outage'];
@@ -165,7 +167,7 @@ export class CrashingStore {
     const effect = `the effect of ${workOf(label, (own) => this.#course.labelInPlan(own))}`;
     const pass = (side: Side): void => {
       if (!isLastChance(record) && this.#course.pass([effect], ['throw'], [side]))
-        throw new Error(`${MADE_BY} ${workOf(label)} throw ${side} its effect.`);
+        throw Object.assign(new Error(`${MADE_BY} ${workOf(label)} throw ${side} its effect.`), THROWN[side]);
     };
     pass('before');
     const run = { id, owner, label };

@@ -3,7 +3,16 @@ import { nextTurn } from '../core/base/turns.ts';
 import type { Awaitable } from '../core/call/settings.ts';
 import { NEVER_MS } from '../core/record/job-state.ts';
 import type { MemoryStore, MemoryStoreOptions } from '../stores/memory.ts';
-import { adviceOnEffects, adviceOnRepeat, adviceOnStart, adviceOnStop, adviceOnStuck } from './advice.ts';
+import { setStandIn, standIn } from '../stores/stand-in.ts';
+import {
+  adviceOnDecline,
+  adviceOnDoubt,
+  adviceOnEffects,
+  adviceOnRepeat,
+  adviceOnStart,
+  adviceOnStop,
+  adviceOnStuck,
+} from './advice.ts';
 import { answerOf, holdsFlaw, isDecline, type Sent } from './answer.ts';
 import { jobOf, journalOf } from './changes.ts';
 import { Clock } from './clock.ts';
@@ -66,6 +75,8 @@ export class Trial {
   #scenario!: CrashScenario;
   #log!: Log;
   #idleRollbacks = 0;
+  /** How many lines had been logged before the last call. */
+  #earlierLines = 0;
 
   constructor(plan: Plan, usual: Usual) {
     this.#plan = plan;
@@ -74,7 +85,18 @@ export class Trial {
     this.#crashing = new CrashingStore(this.#course);
   }
 
+  /** Meanwhile its store also serves whatever has no `store` option, such as a handler that a module has built. */
   async run(setUp: SetUp): Promise<Findings> {
+    const found = standIn();
+    setStandIn(this.#crashing.store);
+    try {
+      return await this.#run(setUp);
+    } finally {
+      if (standIn() === this.#crashing.store) setStandIn(found);
+    }
+  }
+
+  async #run(setUp: SetUp): Promise<Findings> {
     this.#scenario = await setUp({ store: this.#crashing.store });
     const { send, verify, finish, apply } = Object(this.#scenario);
     if ([send, verify, finish ?? send, apply ?? send].some((member) => typeof member !== 'function')) {
@@ -159,7 +181,9 @@ export class Trial {
       throw this.#stuck(
         `the operation was not done after ${sends} sends. ${why}.`,
         cause,
-        adviceOnRepeat(this.#plan, this.#crashing) ?? adviceOnStart(this.#crashing),
+        adviceOnRepeat(this.#plan, this.#crashing) ??
+          adviceOnStart(this.#crashing) ??
+          (isDecline(answer) ? adviceOnDecline(this.#crashing) : undefined),
       );
     }
   }
@@ -169,7 +193,12 @@ export class Trial {
     if (!isDecline(answer) || this.#openJobs().length > 0) return false;
     if (!answer.asksRetry) return true;
     const isUsual = this.#plan.points.length === 0 || answer.status === this.#usual.decline?.status;
-    return isUsual && !this.#log.lines.some(({ message }) => message.startsWith('The saved failure'));
+    // The 409 of a spoiled attempt is not the handler's, and an error that is replayed for ever was not meant.
+    return isUsual && !this.#lastLines().some(({ message }) => /is spoiled|the saved error/.test(message));
+  }
+
+  #lastLines(): Log['lines'] {
+    return this.#log.lines.slice(this.#earlierLines);
   }
 
   async #send(): Promise<Sent | undefined> {
@@ -246,6 +275,7 @@ export class Trial {
     await crashing.endLeases(agesKeys);
     const [hadCrashed, points, owed] = [crashing.hasCrashed, this.#course.ahead.length, this.#owedUndos()];
     const started = crashing.started.length;
+    this.#earlierLines = this.#log.lines.length;
     const answering = answerOf(() => this.#scenario[member]?.());
     const ending = hadCrashed ? answering : Promise.race([answering, crashing.crashed]);
     if (await isFrozen(ending))
@@ -259,7 +289,7 @@ export class Trial {
     if (crashing.hasCrashed && !hadCrashed) return crashing.crashed.then(() => undefined);
 
     const stop = adviceOnStop(this.#log.lines);
-    if (stop) throw this.#failure(stop.cause, answer?.cause, stop.advice);
+    if (stop) throw this.#failure(stop.problem, answer?.cause, stop.advice);
 
     // Each try waits a second for a step that it does not reach, so ten would outlast the test's own time limit.
     const isIdle =
@@ -304,6 +334,8 @@ export class Trial {
   }
 
   #stuck(problem: string, cause?: unknown, otherwise?: string): Error {
+    const doubt = adviceOnDoubt(this.#lastLines());
+    if (doubt) return this.#failure(problem, cause, doubt);
     const logged = this.#log.lines.findLast((line) => line.cause)?.cause;
     const advice = adviceOnStuck(this.#crashing.records) ?? otherwise;
     return this.#failure(logged ? `${problem} Last logged: ${logged}` : problem, cause, advice);

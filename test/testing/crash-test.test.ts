@@ -57,10 +57,11 @@ describe.each(SHELLS)('through %s', (shell, via) => {
     }
     const saves = around(
       'the key was claimed',
+      'step "order" was begun',
       'step "order" was saved',
+      'step "charge" was begun',
       'step "charge" was saved',
       'step "receipt" was begun',
-      'step "receipt" was saved',
       'the response was committed',
       ...(shell.startsWith('Middy') ? ['the response was stored'] : []),
     );
@@ -111,7 +112,9 @@ describe('parallel steps', () => {
     ['are still at work when another is saved', sleep],
   ])('pass when they %s', async (_, pause) => {
     expect(await run(parallelCheckout, { pause })).toEqual(
-      expect.arrayContaining(around('step "charge" was saved', 'step "receipt" was saved')),
+      expect.arrayContaining(
+        around('step "charge" was begun', 'step "receipt" was begun', 'step "charge" was saved'),
+      ),
     );
   });
 
@@ -204,7 +207,7 @@ describe('it does not pass for want of anything to test', () => {
       'a step that only the first trial reaches',
       (_, { step }) => (trials++ === 0 ? step('warm up', () => CREATED) : CREATED),
       viaWrapper,
-      /was saved: that point was not reached again/,
+      /was begun: that point was not reached again/,
     ],
     [
       'a new key for an inner call',

@@ -107,6 +107,13 @@ const recovering = (card) => ({ recover: card.findOne });
 const THREE_DAYS = { retrySeconds: 3 * 86_400 };
 const COURIER_DOWN = { courier: sdkError(503, 'down') };
 
+const givingUp = (options) =>
+  then201((world, { step, rollback, lastTry }) =>
+    step('ticket', world.courier.make, options(world)).catch((error) =>
+      lastTry ? rollback() : Promise.reject(error),
+    ),
+  );
+
 export const RIGHT = {
   'commits a 402 in its catch, and can find a charge whose reply was lost': {
     work: declining(recovering, commit402),
@@ -160,16 +167,6 @@ export const RIGHT = {
         });
     },
     verify: exactly({ card: 4 }),
-  },
-  'gives up after three days, with keys that last': {
-    jobOptions: THREE_DAYS,
-    job: then201(({ courier }, { step, lastTry }) =>
-      step('ticket', courier.make, { keySeconds: Infinity }).catch(
-        (error) => lastTry || Promise.reject(error),
-      ),
-    ),
-    refusals: COURIER_DOWN,
-    verify: exactly({ courier: 0 }),
   },
   'charges, mails with a findOne to recover, and commits': {
     async work({ card, mail }, { step, commit }) {
@@ -259,15 +256,113 @@ export const RIGHT = {
     job: then201(({ card }, { step }) => step('charge', card.make)),
     verify: exactly({ card: 1 }),
   },
+  'gives up after three days, with keys that last': {
+    jobOptions: THREE_DAYS,
+    job: givingUp(({ courier }) => ({ keySeconds: Infinity, undo: (_, { key }) => courier.release(key) })),
+    refusals: COURIER_DOWN,
+    verify: exactly({ courier: 0 }),
+  },
+  'reads in a step whether a room is held': {
+    work: then201(async (world, { step }) => {
+      if (!(await step('held', world.hotel.count))) await holdRoom(world, step);
+      await step('charge', world.card.make);
+    }),
+    verify: exactly({ hotel: 1, card: 1 }),
+  },
+  'skips a step without an undo once its effect is there': {
+    work: then201(async ({ hotel, card }, { step }) => {
+      if (!hotel.count()) await step('room', hotel.make);
+      await step('charge', card.make);
+    }),
+    verify: exactly({ hotel: 1, card: 1 }),
+  },
+  // These are careless, but the core lets none of them go on past a step in doubt.
+  'would commit a 402 for a charge whose reply was lost': {
+    work: declining(() => ({}), commit402),
+    verify: paidIfRecorded,
+  },
+  'would refund a parcel that may have left': {
+    work: shipOrRefund({ findsParcel: false }),
+    verify: PAID_IF_SHIPPED,
+  },
+  'would fall back from a card that may have paid': {
+    work: withSpare(() => ({})),
+    verify: onePayment,
+  },
+  'gives each try of a retry library its own step': {
+    work: then201(({ card }, { step }) =>
+      pRetry((n) => step(`charge ${n}`, card.make), { retries: 2, minTimeout: 0 }),
+    ),
+    verify: exactly({ card: 1 }),
+  },
 };
 
 /** `fails` is the point, and `says` a part of the advice. */
 export const BROKEN = {
-  'commits a 402 for a charge whose reply was lost': {
-    work: declining(() => ({}), commit402),
-    verify: paidIfRecorded,
-    fails: 'a throw after the effect of step "charge"',
-    says: 'give the step a recover',
+  'skips a step with an undo once its effect is there': {
+    work: then201((world, { step }) => world.hotel.count() || holdRoom(world, step)),
+    verify: exactly({ hotel: 1 }),
+    fails: 'Step "room" ran in an earlier attempt',
+    says: 'read that in a step',
+  },
+  'skips such a step on its way to another': {
+    work: then201(async (world, { step }) => {
+      if (!world.hotel.count()) await holdRoom(world, step);
+      await step('charge', world.card.make);
+    }),
+    verify: exactly({ hotel: 1, card: 1 }),
+    fails: 'Step "charge" is waiting for the code to reach step "room"',
+    says: 'read that in a step',
+  },
+  'skips a step inside another': {
+    work: then201(({ card }, { step }) => step('pay', () => card.count() || step('charge', card.make))),
+    verify: exactly({ card: 1 }),
+    fails: 'the result of step "pay" cannot be saved',
+    says: 'read that in a step',
+  },
+  'rolls back from a stock check that its own step has made fail': {
+    async work({ hotel }, { step, rollback }) {
+      if (hotel.count()) return rollback().then(() => answer(410));
+      await step('room', hotel.make);
+      return answer(201);
+    },
+    verify: exactly({ hotel: 1 }),
+    fails: 'rollback() cannot begin',
+    says: 'read that in a step',
+  },
+  'answers 404 from such a check': {
+    work: async ({ hotel }, { step }) =>
+      hotel.count() ? answer(404) : step('room', hotel.make).then(() => answer(201)),
+    verify: exactly({ hotel: 1 }),
+    fails: 'The last one was answered with 404',
+    says: 'read that in a step',
+  },
+  'goes on from a decline that has no code': {
+    work: withSpare(() => ({})),
+    refusals: { card: new Error('Declined') },
+    verify() {},
+    fails: 'without a crash: the operation was not done',
+    says: 'give it a string code',
+  },
+  'answers while a step that fails is still running': {
+    work: then201(({ mail }, { step }) => void step('mail', mail.make).catch(() => {})),
+    refusals: { mail: sdkError(503, 'down') },
+    verify() {},
+    fails: 'without a crash: the operation was not done',
+    says: 'Step "mail" was still running',
+  },
+  'rolls back on its last try past a step without an undo': {
+    job: givingUp(() => ({})),
+    refusals: COURIER_DOWN,
+    verify() {},
+    fails: 'without a crash: job "book" is stuck',
+    says: 'an undo is enough',
+  },
+  'falls back from an optional card that may have paid': {
+    work: withSpare(() => ({ retry: true })),
+    verify: onePayment,
+    fails: 'a throw after the effect of step "card"',
+    says: 'nothing may depend on its failure',
   },
   'starts a job that charges without the key': {
     starts: true,
@@ -348,7 +443,7 @@ export const BROKEN = {
   'recovers by a tag that it did not send': {
     work: then201(({ mail }, { step }) => step('mail', () => mail.post(), { recover: mail.findOne })),
     verify: exactly({ mail: 1 }),
-    fails: 'a crash before step "mail" was saved',
+    fails: 'a crash before the response was stored',
     says: 'a recover that finds its effect',
   },
   'catches everything and answers 200': {
@@ -358,8 +453,8 @@ export const BROKEN = {
         await step('ship', courier.make);
       })(world, context).catch(() => answer(200)),
     verify: PAID_IF_SHIPPED,
-    fails: 'a throw after the effect of step "charge"',
-    says: 'Throw that error on',
+    fails: 'a throw before the effect of step "ship"',
+    says: 'That error has a code',
   },
   'swallows the error of its charge': {
     work: then201(async ({ card, courier }, { step }) => {
@@ -369,12 +464,6 @@ export const BROKEN = {
     verify: PAID_IF_SHIPPED,
     fails: 'a throw before the effect of step "charge"',
     says: 'must throw it on or undo',
-  },
-  'refunds a parcel that may have left': {
-    work: shipOrRefund({ findsParcel: false }),
-    verify: PAID_IF_SHIPPED,
-    fails: 'a throw after the effect of step "ship"',
-    says: 'give the step a recover',
   },
   'refunds without the key': {
     work: shipOrRefund({ keysRefund: false }),
@@ -386,6 +475,13 @@ export const BROKEN = {
     work: shipOrRefund({ end: (error) => Promise.reject(error) }),
     verify: PAID_IF_SHIPPED,
     fails: 'a throw before the effect of step "ship"',
+    says: 'The failure of step "ship" is saved',
+  },
+  'refunds and throws on a refusal that is then replayed for ever': {
+    work: shipOrRefund({ end: (error) => Promise.reject(error) }),
+    refusals: { courier: sdkError(422, 'no_address') },
+    verify: PAID_IF_SHIPPED,
+    fails: 'without a crash: the operation was not done',
     says: 'The failure of step "ship" is saved',
   },
   'refunds and throws a 409': {
@@ -407,12 +503,6 @@ export const BROKEN = {
     fails: 'an outage before the response was committed',
     says: 'also get the errors of the store',
   },
-  'falls back from a card that may have paid': {
-    work: withSpare(() => ({})),
-    verify: onePayment,
-    fails: 'a throw after the effect of step "card"',
-    says: 'give the step a recover',
-  },
   'never pays a payee that failed once': {
     work: payAll({}),
     verify: exactly({ card: 3 }),
@@ -425,19 +515,11 @@ export const BROKEN = {
     fails: 'a throw before the effect of step "charge"',
     says: '{ retry: true }',
   },
-  'gives each try of a retry library its own step': {
-    work: then201(({ card }, { step }) =>
-      pRetry((n) => step(`charge ${n}`, card.make), { retries: 2, minTimeout: 0 }),
-    ),
-    verify: exactly({ card: 1 }),
-    fails: 'a throw after the effect of step "charge 1"',
-    says: 'The effect happened although the work threw',
-  },
   'has no undo for its room': {
     work: booking({ hold: ({ hotel }, step) => step('room', hotel.make), givesUp: () => true }),
     verify: WHOLE,
-    fails: 'a throw after the effect of step "room"',
-    says: 'a recover or an undo',
+    fails: 'a throw before the effect of step "charge"',
+    says: 'undo each earlier effect',
   },
   'has an undo that needs the result': {
     work: booking({

@@ -2,7 +2,7 @@ import { jest } from '@jest/globals';
 import middy from '@middy/core';
 import serializer from '@middy/http-response-serializer';
 import { finisher, idempotency, job, withIdempotency } from 'idempotency-layer';
-import { crashTest, memoryStore, testContext, testEvent } from 'idempotency-layer/testing';
+import { crashTest, memoryStore, testContext, testEvent, useMemoryStore } from 'idempotency-layer/testing';
 import { BROKEN, RIGHT } from './handlers.ts';
 import { exactly, sdkError, services } from './services.ts';
 import { CREATED, put } from './shop.ts';
@@ -55,6 +55,35 @@ describe('the clock', () => {
     expect(Date).toBe(found);
     expect(console.error).toBe(print);
   });
+});
+
+test('a handler without a store option is tested as it is, and gets its former store back', async () => {
+  let card;
+  const handler = withIdempotency((_, { idempotency }) =>
+    idempotency.step('charge', card.make).then(() => CREATED),
+  );
+  const former = useMemoryStore();
+  const create = jest.spyOn(former, 'create');
+  const points = await crashTest(() => {
+    ({ card } = services());
+    return { send: () => invoke(handler), verify: () => card.count() === 1 };
+  });
+  expect(points).toContain('a throw after the effect of step "charge"');
+  expect(create).not.toHaveBeenCalled();
+  await invoke(handler);
+  expect(create).toHaveBeenCalled();
+  former.restore();
+});
+
+test('a throw before an effect has a code, and a throw after it has none', async () => {
+  const codes = {};
+  const note = (error) => {
+    codes[/throw (\w+)/.exec(error.message)?.[1]] = error.code;
+    throw error;
+  };
+  const work = ({ card }, { step }) => step('charge', card.make).then(() => CREATED, note);
+  await expectRight({ work, verify: exactly({ card: 1 }) });
+  expect(codes).toMatchObject({ before: 'idempotency_crash_test', after: undefined });
 });
 
 describe('a replay', () => {
@@ -177,7 +206,7 @@ describe('finish', () => {
   test('names a step that is new on each try', async () => {
     const work = (_, { step }) => step(`room ${Math.random()}`, () => CREATED, { undo() {} });
     await expect(crashTestOf({ work, verify() {} })).rejects.toThrow(
-      /is new to this operation.*the same steps under the same names/s,
+      /is waiting for the code to reach.*the same steps under the same names/s,
     );
   });
 

@@ -51,7 +51,7 @@ describe.each([
     ['no key', ['bill', () => {}, {}], '{ key }'],
     ['no options', ['bill', () => {}], '{ key }'],
     ['no name', [() => {}, { key }], 'a name'],
-    ['an HTTP option', ['bill', () => {}, { key, scope: () => 'a' }], 'no option "scope"'],
+    ['an HTTP option', ['bill', () => {}, { key, required: true }], 'no option "required"'],
   ])('%s is refused at once', (_what, args, fix) => {
     expect(() => once(...args)).toThrow(fix);
   });

@@ -101,7 +101,7 @@ describe.each(Object.entries(waysIn))('%s', (_name, wayIn) => {
   test('a key that comes with other arguments is refused, for that caller alone', async () => {
     const { work, pay } = setUp();
     await pay('ann', payment);
-    expect(await pay('ann', { ...payment, cents: 6 })).toMatch(/another input/);
+    expect(await pay('ann', { ...payment, cents: 6 })).toMatch(/another input.*new operation/);
     expect(await pay('bob', { ...payment, cents: 6 })).toBe('bob paid 6');
     expect(work).toHaveBeenCalledTimes(2);
   });
@@ -111,7 +111,7 @@ describe.each(Object.entries(waysIn))('%s', (_name, wayIn) => {
     const { work, pay } = setUp(() => began.resolve() ?? mayEnd.promise);
     const first = pay('ann', payment);
     await began.promise;
-    expect(await pay('ann', payment)).toMatch(/not finished/);
+    expect(await pay('ann', payment)).toMatch(/not finished.*same key/);
     mayEnd.resolve();
     expect(await first).toBe('ann paid 5');
     expect(work).toHaveBeenCalledTimes(1);
