@@ -16,7 +16,7 @@ export const book = job('book', async (trip: Trip, { step, commit, rollback, las
       keySeconds: Infinity,
     });
     const chargeId = await step('charge', (key) => bank.charge(trip, key), {
-      // If the bank's response is lost, look the charge up. It is then neither repeated nor taken for a decline.
+      // If the bank's response is lost, look the charge up. It is then not sent again, and its id is known.
       recover: (key) => bank.findCharge(trip, key),
       undo: (_, { key }) => bank.refund(trip, key),
       // This bank refunds a charge only once, however late it is asked again. Most providers forget a key in a day.
@@ -31,6 +31,7 @@ export const book = job('book', async (trip: Trip, { step, commit, rollback, las
     const isRefused = code === 'card_declined' || code === 'seat_taken';
     // Any other error may be temporary. Throwing it lets a retry or the finisher continue from the saved steps.
     if (!isRefused && !lastTry) throw error;
+    // On the last try a step may be in doubt, as after a timeout. The rollback is allowed because each has an undo.
     await rollback();
     return { status: isRefused ? code : 'given_up' };
   }

@@ -83,6 +83,7 @@ async function applied(write: Promise<unknown>): Promise<boolean> {
   }
 }
 
+/** A code such as `card_declined` proves that a step failed. One that names a timeout leaves it in doubt. */
 function partnerError(code: string, message: string): Error {
   return Object.assign(new Error(message), { code });
 }
