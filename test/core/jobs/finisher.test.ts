@@ -293,13 +293,13 @@ test("a job's result over 320 KB reaches its route, on a retry too", async () =>
   expect([gist(await send()), work.mock.calls.length]).toEqual(['201', 1]);
 });
 
-test('a job of one step under run makes six store calls', async () => {
+test('a job of one step under run makes seven store calls', async () => {
   const store = faultyStore();
   const spies = ['create', 'replace', 'read', 'remove', 'transact'].map((method) =>
     jest.spyOn(store, method),
   );
   await setUp((_input, { step }) => step('a', (key) => key), { store }).run(1);
-  expect(spies.flatMap(({ mock }) => mock.calls)).toHaveLength(6);
+  expect(spies.flatMap(({ mock }) => mock.calls)).toHaveLength(7);
 });
 
 describe('someone on call', () => {

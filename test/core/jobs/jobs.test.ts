@@ -8,7 +8,7 @@ import { createTable } from '../../../sample/local/stores.ts';
 import { useAws } from '../../support/aws.ts';
 import { lambdaContext } from '../../support/events.ts';
 import { gate, gist, IN_PROGRESS, skipSeconds, useLog } from '../../support/harness.ts';
-import { CRASH, codeOf, failingOnce, route, throwing } from '../operations.ts';
+import { CRASH, codeOf, failingOnce, route, sdkError, throwing } from '../operations.ts';
 
 const aws = useAws();
 const log = useLog();
@@ -155,7 +155,7 @@ test('a rollback is tried on after the last try, and counts as stuck until it is
     async (_input, { step, rollback, lastTry }) => {
       try {
         await step('room', () => 1, { undo });
-        await step('charge', throwing(CRASH));
+        await step('charge', throwing(sdkError({ code: 'card_declined' })));
       } catch (error) {
         if (!lastTry) throw error;
         await rollback();

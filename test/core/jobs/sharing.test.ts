@@ -92,7 +92,7 @@ describe('jobs that must run alone', () => {
       input.startsWith('victim') && tries > 1 ? done.push(input) : NEVER,
     );
     await start('victim 1', 'victim 2', 'victim 3');
-    for (let minute = 0; minute < 4; minute++) {
+    for (let minute = 0; minute < 5; minute++) {
       await start(`hangs ${minute}`);
       await lambdaPass();
     }

@@ -273,15 +273,15 @@ describe('once a job may have been started', () => {
     expect([await stalled, undo.mock.calls]).toEqual(['in_progress', []]);
   });
 
-  test('a commit may have writes, but no condition', async () => {
+  test('a commit may have no writes, since the job may run before them', async () => {
     const attempt = operation(({ start, commit }, number) =>
-      start(rows, 1).then(() => commit('ok', number === 1 ? conditional : put('b')())),
+      start(rows, 1).then(() => commit('ok', number === 1 ? put('b')() : [])),
     );
     await expect(attempt()).rejects.toMatchObject({
       code: 'commit_invalid',
-      message: expect.stringContaining('after whatever may refuse'),
+      message: expect.stringContaining('cannot take writes after start()'),
     });
-    expect([await attempt(), attempt.store.applied()]).toEqual(['ok', ['b']]);
+    expect([await attempt(), attempt.store.applied()]).toEqual(['ok', []]);
   });
 
   test.each([
