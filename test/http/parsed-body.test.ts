@@ -23,6 +23,18 @@ test('any parsed JSON is spelt as its text would be', () => {
   );
 });
 
+test('so is any decimal, and the doubles beside it', () => {
+  const decimals = fc.tuple(fc.integer({ min: -1000, max: 2 ** 33 }), fc.nat(8));
+  fc.assert(
+    fc.property(fc.array(decimals, { minLength: 50 }), (made) => {
+      const numbers = made.map(([whole, places]) => Number(`${whole}e-${places}`));
+      const value = [numbers, numbers.map((number) => number * (1 + Number.EPSILON))];
+      expect(direct(value)).toBe(throughText(value));
+    }),
+    SEEDED,
+  );
+});
+
 test('so is every character, and the longest numbers', () => {
   const chars = Array.from({ length: 0x10000 }, (_, unit) => String.fromCharCode(unit));
   const numbers = [0, 1e21, -1.2345678901234567e-6, -Number.MAX_VALUE, Number.MIN_VALUE, 300, 2 ** 53];

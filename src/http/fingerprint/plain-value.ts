@@ -2,7 +2,7 @@ import { MAX_JSON_DEPTH } from './json.ts';
 import { type Cursor, copyNumber, cursorOver, writeAscii, writeUtf8 } from './json-tokens.ts';
 import { roomFor, sortMembers } from './members.ts';
 
-/** Holds one number at a time, as JavaScript spells it. */
+/** Holds one number at a time, for `copyNumber` to read. */
 const digits = Buffer.alloc(32);
 /** From here native calls are quicker than a loop. */
 const LONG_STRING = 256;
@@ -12,6 +12,8 @@ const LONG_STRING = 256;
  * `undefined` for a value that holds more than plain objects, lists and the primitives that JSON keeps as they are.
  */
 export function canonicalPlainValue(value: unknown): Buffer | undefined {
+  // `for…in` is much quicker than `Object.keys`, but would also list what all objects inherit.
+  if (Object.keys(Object.prototype).length > 0) return undefined;
   // The size is not known beforehand. The room is kept, so only a body that is larger than all before starts again.
   for (let sizeBytes = 0; ; ) {
     const room = roomFor(sizeBytes);
@@ -36,31 +38,35 @@ function writeValue(cursor: Cursor, value: unknown, depth: number): boolean {
 }
 
 function writeList(cursor: Cursor, list: readonly unknown[], depth: number): boolean {
-  writeAscii(cursor, '[');
+  writeMark(cursor, '[');
   for (let at = 0; at < list.length; at += 1) {
-    if (at > 0) writeAscii(cursor, ',');
+    if (at > 0) writeMark(cursor, ',');
     if (!writeValue(cursor, list[at], depth + 1)) return false;
   }
-  writeAscii(cursor, ']');
+  writeMark(cursor, ']');
   return true;
 }
 
 function writeObject(cursor: Cursor, object: object, depth: number): boolean {
   if (Object.getPrototypeOf(object) !== Object.prototype) return false;
   const { room, members: first } = cursor;
-  writeAscii(cursor, '{');
-  for (const name of Object.keys(object)) {
-    if (cursor.members > first) writeAscii(cursor, ',');
+  writeMark(cursor, '{');
+  for (const name in object) {
+    if (cursor.members > first) writeMark(cursor, ',');
     room.starts[cursor.members] = cursor.written;
     writeString(cursor, name);
     room.nameEnds[cursor.members++] = cursor.written;
-    writeAscii(cursor, ':');
+    writeMark(cursor, ':');
     if (!writeValue(cursor, object[name as keyof object], depth + 1)) return false;
   }
   if (cursor.members > first + 1) sortMembers(room, first, cursor.members, cursor.written);
   cursor.members = first;
-  writeAscii(cursor, '}');
+  writeMark(cursor, '}');
   return true;
+}
+
+function writeMark(cursor: Cursor, mark: string): void {
+  cursor.output[cursor.written++] = mark.charCodeAt(0);
 }
 
 function writeString(cursor: Cursor, text: string): void {
@@ -86,9 +92,26 @@ function writeString(cursor: Cursor, text: string): void {
 }
 
 function writeNumber(cursor: Cursor, value: number): void {
-  const text = String(value);
-  for (let at = 0; at < text.length; at += 1) cursor.input[at] = text.charCodeAt(at);
-  cursor.input[text.length] = 0;
-  cursor.read = 0;
+  cursor.read = spellShort(value) ?? spell(String(value));
   copyNumber(cursor);
+}
+
+/** Puts the text at the end of `digits`, and returns where it starts. */
+function spell(text: string): number {
+  const start = digits.length - text.length;
+  for (let at = 0; at < text.length; at += 1) digits[start + at] = text.charCodeAt(at);
+  return start;
+}
+
+/** The same for a count or a price, as `125000e-4`, since `String` is slow. No other ten digits give this double. */
+function spellShort(value: number): number | undefined {
+  const scale = Number.isInteger(value) ? 1 : 1e4;
+  let whole = Math.round(value * scale) & 0x7fffffff;
+  if (whole / scale !== value) return undefined;
+  let at = spell(scale === 1 ? '' : 'e-4');
+  do {
+    digits[--at] = 0x30 + (whole % 10);
+    whole = (whole / 10) | 0;
+  } while (whole > 0);
+  return at;
 }
