@@ -1,3 +1,6 @@
+import { Journal } from '../../src/core/lock/journal.ts';
+import { RecordWriter } from '../../src/core/lock/record-writer.ts';
+
 /** One of the core's methods is replaced by what `change` makes of it. */
 export function mutated(title, { name, prototype }, method, change, breaks) {
   const original = prototype[method];
@@ -23,4 +26,20 @@ export const stored = (purpose, fault, change, breaks) => ({
   change: ({ record }, current) => ({ record: { ...record, ...change(record, current) } }),
 });
 
+/** A `change` for `stored`. It edits each entry of the journal, and drops those for which `edit` gives nothing. */
+export const withEntries = (edit) => (record) => {
+  const edited = [...Journal.open(record.steps)].map(([label, entry]) => [label, edit(entry, label)]);
+  return { steps: new Journal(edited.filter(([, entry]) => entry)).pack() };
+};
+
 export const nothing = () => undefined;
+
+/** The write that comes before a step's work is the only save that brings no entries of its own. */
+export const unsavedIntent = (breaks) =>
+  mutated(
+    'work that starts before the record says that it may have',
+    RecordWriter,
+    'save',
+    (save, _writer, entries) => (entries.length > 0 ? save() : Promise.resolve()),
+    breaks,
+  );

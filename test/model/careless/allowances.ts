@@ -1,3 +1,5 @@
+import { isResult, REFUSED_WRITES, ROLLBACK, RUNNING } from './told.ts';
+
 /**
  * The wrong results that the library's rules allow, each by name. Nothing else is excused, and a full search must
  * come to every one, so that none outlives its reason.
@@ -10,19 +12,29 @@ export const BEYOND_REACH = {
   'an error that says that the call failed, though it had its effect': ({ wasDenied }) => wasDenied,
 };
 
+const isSkipped = ({ chain, told, owesUndo }) => !owesUndo && !chain.some((one) => told.has(one));
+
 /**
- * The operation may end over these without knowing of them. `told` is what the ending's code had from the step:
- * nothing if it never called it, or else `running`, `an error` or `refused writes`.
+ * The operation may end over these without knowing of them. `chain` has the step's `name`, and then those of the
+ * steps around it. `told` is what the code knew as it ended, and `toldInTurn` what it knew a few microtasks later.
  */
 export const MAY_BE_UNKNOWN = {
-  'a step with retry: true, once called, and the steps inside it': ({ isOptional }) => isOptional,
-  'a saved result that the code has asked for, and does not wait for': ({ isReplaying }) => isReplaying,
-  'a result that comes after it has lost a race, but no later than the answer': ({ cameInTime }) =>
-    cameInTime,
-  'work whose writes were refused': ({ hasRefusedWrites }) => hasRefusedWrites,
-  'a success that skips a step without an undo': ({ isSuccess, isSkipped, owesUndo }) =>
-    isSuccess && isSkipped && !owesUndo,
-  'a finished step that the work around it skips on a later try': ({ isSkippedInside }) => isSkippedInside,
-  'a finished step that is skipped on the way to a later one': ({ isSkipped, isPassed, owesUndo }) =>
-    isSkipped && isPassed && !owesUndo,
+  'a step with retry: true, once called, and the steps inside it': ({ chain, steps, caller }) =>
+    chain.some((one) => steps.get(one).retry && caller.told.has(one)),
+  'work whose writes were refused': ({ name, status, toldInTurn, caller }) =>
+    (status === ROLLBACK ? caller.told : toldInTurn).get(name) === REFUSED_WRITES,
+  'a result that comes after it has lost a race, but no later than the answer': ({ name, toldInTurn }) =>
+    isResult(toldInTurn.get(name)),
+  'a saved result that the code has asked for, and does not wait for': ({ chain, told, caller }) =>
+    chain.some((one) => told.get(one) === RUNNING && caller.finished.includes(one)),
+  'a success that skips a step without an undo': (facts) => facts.isSuccess && isSkipped(facts),
+  'a finished step that the work around it skips on a later try': ({ chain, told, saved }) =>
+    chain.some((one, depth) => saved.has(one) && !told.has(one) && told.has(chain[depth + 1])),
+  'a finished step that is skipped on the way to a later one'(facts) {
+    const { finished, told } = facts.caller;
+    const place = finished.findIndex((one) => facts.chain.includes(one));
+    return isSkipped(facts) && place >= 0 && finished.slice(place + 1).some((one) => told.has(one));
+  },
+  'a result that parallel code reaches only after the call of rollback': ({ name, status, told, caller }) =>
+    status === ROLLBACK && !told.has(name) && isResult(caller.told.get(name)),
 };

@@ -2,15 +2,13 @@ import { Journal } from '../../../src/core/lock/journal.ts';
 import { BEYOND_REACH, MAY_BE_UNKNOWN } from './allowances.ts';
 import { createProviders } from './providers.ts';
 import { HOUR_MS } from './scenarios.ts';
+import { isResult, LATE_RESULT, REFUSED_WRITES, RESULT, ROLLBACK, RUNNING } from './told.ts';
 
 export const NOT_REPEATED = 'no effect is repeated';
 export const KNOWN = 'no operation ends over an effect that its code has not learned of';
 export const UNDONE = 'a rollback leaves no effect that has an undo';
 export const ANSWERED = 'every request is answered';
 export const ENDS = 'a careful program ends, unless a key has grown too old';
-
-const [RESULT, LATE_RESULT] = ['its result', 'its result, too late'];
-const isResult = (told) => told === RESULT || told === LATE_RESULT;
 
 /**
  * Watches a scenario, and judges it by what the providers did. A `caller` is one attempt at the record of one
@@ -56,7 +54,7 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       if (caller.ranInside.has(name)) return;
       for (const [inner, what] of toldInside.get(name) ?? []) told.set(inner, what);
     }
-    told.set(name, earlier ?? 'running');
+    told.set(name, earlier ?? RUNNING);
     try {
       const result = await call();
       tell(request, `got ${result} from ${name}`);
@@ -64,42 +62,36 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       return result;
     } catch (error) {
       caught(request, name, error);
-      const isRefused = error.name === 'TransactionCanceledException' || earlier === 'refused writes';
-      settled(isRefused ? 'refused writes' : error.code === 'result_unavailable' ? RESULT : 'an error');
+      const isRefused = error.name === 'TransactionCanceledException' || earlier === REFUSED_WRITES;
+      settled(isRefused ? REFUSED_WRITES : error.code === 'result_unavailable' ? RESULT : 'an error');
       throw error;
     }
   }
 
-  function judgeEnding({ caller, status, told, toldInTurn = told }, effects) {
-    const { decider } = records[caller.kind];
+  function endingNow(caller, status) {
+    const ending = { caller, status, told: new Map(caller.told), toldInTurn: caller.told };
+    // A promise takes a few microtasks from the library to the code, and so does the answer on its way back.
+    process.nextTick(() => Object.assign(ending, { toldInTurn: new Map(caller.told) }));
+    return ending;
+  }
+
+  function judgeEnding(last, effects) {
+    const { kind } = last.caller;
     // A rollback is the decision that matters, and later attempts only carry it out.
-    const { finished, told: toldByTheEnd } = decider ?? caller;
-    for (const effect of effects) {
+    const ending = records[kind].rollback ?? last;
+    const { caller, status, told } = ending;
+    const isSuccess = Number.isInteger(status) && (status < 400 || usesOnce || kind === 'job');
+    for (const effect of effects.filter(({ name, isUndone }) => steps.get(name).kind === kind && !isUndone)) {
       const { name } = effect;
-      const step = steps.get(name);
-      if (step.kind !== caller.kind || effect.isUndone) continue;
-      const what = `${caller.request.name} ended the ${caller.kind} with ${status} over ${name}`;
+      const what = `${caller.request.name} ended the ${kind} with ${status} over ${name}`;
       const chain = withOuters(name);
       const owesUndo = chain.some((one) => steps.get(one).undo);
-      const heard = (one) => (decider ? (toldByTheEnd.get(one) ?? told.get(one)) : told.get(one));
-      if (decider && owesUndo) demand(isAllowed(BEYOND_REACH, effect), UNDONE, what);
-      if (heard(name) === RESULT || told.get(name) === RESULT || (decider && owesUndo)) continue;
-      const place = finished.findIndex((one) => chain.includes(one));
-      const facts = {
-        isOptional: chain.some((one) => steps.get(one).retry && heard(one)),
-        cameInTime: chain.some(
-          (one) => told.get(one) !== RESULT && [heard(one), toldInTurn.get(one)].some(isResult),
-        ),
-        owesUndo,
-        hasRefusedWrites: [heard(name), toldInTurn.get(name)].includes('refused writes'),
-        isSkippedInside: chain.some((one, depth) => !heard(one) && saved.has(one) && heard(chain[depth + 1])),
-        isSkipped: !chain.some(heard),
-        isReplaying: chain.some((one) => heard(one) === 'running' && finished.includes(one)),
-        isPassed: place >= 0 && finished.slice(place + 1).some(heard),
-        isSuccess: !decider && status !== 'an error' && (status < 400 || usesOnce || caller.kind === 'job'),
-      };
-      const isExcused = isAllowed(BEYOND_REACH, effect) || isAllowed(MAY_BE_UNKNOWN, facts);
-      demand(isExcused, KNOWN, `${what}, from which it had ${heard(name) ?? 'nothing'}`);
+      if (status === ROLLBACK && owesUndo) demand(isAllowed(BEYOND_REACH, effect), UNDONE, what);
+      else if (told.get(name) !== RESULT) {
+        const facts = { ...ending, name, chain, owesUndo, isSuccess, steps, saved };
+        const isExcused = isAllowed(BEYOND_REACH, effect) || isAllowed(MAY_BE_UNKNOWN, facts);
+        demand(isExcused, KNOWN, `${what}, from which it had ${told.get(name) ?? 'nothing'}`);
+      }
     }
   }
 
@@ -122,7 +114,14 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       tell(request, `runs the ${kind} after ${Math.round((Date.now() - beganAt) / 1000)} s`);
       const { rank, finished } = request.claims[kind];
       callers.push(
-        Object.assign(caller, { rank, finished, told: new Map(), ranInside: new Set(), outrun: new Set() }),
+        Object.assign(caller, {
+          rank,
+          finished,
+          told: new Map(),
+          ranInside: new Set(),
+          outrun: new Set(),
+          rollbacks: new Set(),
+        }),
       );
       return caller;
     },
@@ -137,12 +136,16 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     racing({ told, outrun }) {
       const before = new Set(told.keys());
       return () => {
-        for (const [name, what] of told) if (what === 'running' && !before.has(name)) outrun.add(name);
+        for (const [name, what] of told) if (what === RUNNING && !before.has(name)) outrun.add(name);
       };
     },
     rollingBack(caller, rollback) {
       tell(caller.request, 'calls rollback');
+      const ending = endingNow(caller, ROLLBACK);
+      caller.rollbacks.add(ending);
       return rollback().catch((error) => {
+        // One that is refused at once decides nothing.
+        if (error.message.startsWith('rollback() was called')) caller.rollbacks.delete(ending);
         caught(caller.request, 'rollback', error);
         throw error;
       });
@@ -150,10 +153,7 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     /** Gives the ending's number. */
     answering(caller, status) {
       tell(caller.request, `answers the ${caller.kind} with ${status}`);
-      const ending = { caller, status, told: new Map(caller.told) };
-      // A promise takes a few microtasks from the library to the code, and so does the answer on its way back.
-      process.nextTick(() => Object.assign(ending, { toldInTurn: new Map(caller.told) }));
-      return endings.push(ending) - 1;
+      return endings.push(endingNow(caller, status)) - 1;
     },
     answered(request) {
       tell(request, `was answered ${JSON.stringify(request.answer)}`);
@@ -181,7 +181,7 @@ export function createJudge({ steps }, { usesOnce }, requests) {
         const finished = entries.flatMap((entry) => /^"(\w+)" (done|failed)$/.exec(entry)?.[1] ?? []);
         request.claims = { ...request.claims, [kind]: { rank: story.length, finished } };
       }
-      if (journal.isRollingBack) held.decider ??= callerOf(request, kind);
+      if (journal.isRollingBack) held.rollback ??= [...callerOf(request, kind).rollbacks][0];
       if (after?.state === 'completed') held.completion ??= { request, ending: written[0]?.ending };
     },
 
@@ -192,12 +192,12 @@ export function createJudge({ steps }, { usesOnce }, requests) {
         const isExcused = () => made.some((effect) => isAllowed(BEYOND_REACH, effect));
         demand(made.length === 1 || isExcused(), NOT_REPEATED, `${name} was made ${made.length} times`);
       }
-      for (const [kind, { completion, decider }] of Object.entries(records)) {
+      for (const [kind, { completion, rollback }] of Object.entries(records)) {
         if (!completion) continue;
         const caller = callerOf(completion.request, kind);
         const ending = endings[completion.ending ?? caller.ending];
-        judgeEnding(ending ?? { caller, status: 'an error', told: caller.told }, allEffects());
-        seen.add(`a ${kind} that ${decider ? 'is rolled back' : 'ends'}`);
+        judgeEnding(ending ?? endingNow(caller, 'no answer'), allEffects());
+        seen.add(`a ${kind} that ${rollback ? 'is rolled back' : 'ends'}`);
       }
       const mayBeTooOld = Date.now() > beganAt + 23 * HOUR_MS && seen.has('an expired key');
       demand(!mustEnd || this.hasEnded() || mayBeTooOld, ENDS, JSON.stringify(requests.at(-1).answer));

@@ -14,6 +14,7 @@ const call = (members) =>
     undo: fc.constantFrom(false, false, true),
     retry: never,
     writes: mostly(false, true),
+    alwaysDeclined: never,
     ...members,
   });
 const jobCall = node('job', { how: fc.constantFrom('run', 'run', 'start') });
@@ -27,7 +28,10 @@ const exit = (members) =>
 
 /** Whether a step with steps inside it also calls a provider itself. */
 const ownCall = fc.constantFrom('never', 'never', 'first', 'last');
-const anyCall = call({ retry: mostly(false, false, false, true) });
+const anyCall = call({
+  retry: mostly(false, false, false, true),
+  alwaysDeclined: mostly(false, false, true),
+});
 
 /** Whatever compiles. */
 function careless(depth) {
@@ -68,16 +72,18 @@ function careful() {
   const withoutUndo = call({ writes: never, undo: never });
   const givingUp = exit({ status: fc.constant(402), rollsBack: fc.constant(true) });
   const refusal = (body, caught) => node('try', { body, caught, catches: fc.constant('a decline') });
-  const together = node('parallel', { how: fc.constant('all'), branches: some(2, 3, some(1, 2, plain)) });
+  const refusable = call({ alwaysDeclined: mostly(false, true, true, true) });
+  const together = (each) =>
+    node('parallel', { how: fc.constant('all'), branches: some(2, 3, some(1, 2, each)) });
   return choice(
     [6, plain],
-    [2, together],
-    [2, refusal(some(1, 1, together), some(1, 1, givingUp))],
+    [2, together(plain)],
+    [2, refusal(some(1, 1, together(refusable)), some(1, 1, givingUp))],
     [2, node('retry', { body: some(1, 1, plain) })],
     [2, node('optional', { body: some(1, 1, call({ undo: never, retry: fc.constant(true) })) })],
     [2, node('outer', { body: some(1, 2, withoutUndo), calls: ownCall, undo: fc.boolean(), retry: never })],
-    [2, refusal(some(1, 1, call()), some(1, 1, plain))],
-    [3, refusal(some(1, 2, call()), some(1, 1, givingUp))],
+    [2, refusal(some(1, 1, refusable), some(1, 1, plain))],
+    [3, refusal(some(1, 2, refusable), some(1, 1, givingUp))],
     [2, node('if', { isInStep: fc.constant(true), body: some(1, 1, givingUp) })],
   );
 }

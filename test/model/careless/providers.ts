@@ -3,6 +3,7 @@ import { DECLINES, errorOf, UNCERTAIN } from './errors.ts';
 import { HOUR_MS } from './scenarios.ts';
 
 const KEYS_LAST_MS = 24 * HOUR_MS;
+const DECLINE = { error: 'a 402', when: 'before' };
 
 /**
  * One provider for each step, and the truth about what they did. Each forgets a key after a day, and one whose step
@@ -25,7 +26,7 @@ export function createProviders(steps, tell) {
         contacts.some((other) => other.caller.rank > caller.rank && other.names.includes(names[0]));
       contacts.push({ caller, names });
       const result = apply(fault, isLate);
-      const how = result.error ? `, and got ${fault.error} ${fault.when} the effect` : '';
+      const how = result.error ? `, and got ${result.error} ${result.when} the effect` : '';
       tell(request, `${what} ${names}${isLate ? ', late' : ''}${how}`);
       return result;
     });
@@ -35,7 +36,7 @@ export function createProviders(steps, tell) {
 
   const unlessItFails = (act) => (fault) => ({
     value: fault?.when === 'before' ? undefined : act(),
-    error: fault?.error,
+    ...fault,
   });
 
   return {
@@ -43,7 +44,8 @@ export function createProviders(steps, tell) {
 
     work: (caller, name, key) =>
       call(caller, 'called', [name], (fault, isLate) => {
-        const { recover, atMostOnce } = steps.get(name);
+        const { recover, atMostOnce, alwaysDeclined } = steps.get(name);
+        if (alwaysDeclined) return fault ?? DECLINE;
         const isKnown = (effect) => effect.key === key && Date.now() < effect.atMs + KEYS_LAST_MS;
         const known = recover || atMostOnce ? undefined : effects.find(isKnown);
         if (fault?.when === 'before' && !(known && fault.error in DECLINES)) return fault;

@@ -16,7 +16,7 @@ export function send(request, network, { mustEnd }, source, judge) {
 
   /** What the program's code can call. */
   function toolsOf(caller, given, shape) {
-    function step(name, { ownKey, recover, undo, writes, ...options } = {}, inside) {
+    function step(name, { ownKey, recover, undo, writes, atMostOnce, retry } = {}, inside) {
       const callProvider = ownKey
         ? () => providers.work(caller, name, `the id of ${name}`)
         : (key) => providers.work(caller, name, key);
@@ -25,7 +25,8 @@ export function send(request, network, { mustEnd }, source, judge) {
         : callProvider;
       return judge.called(caller, name, () =>
         given.step(name, work, {
-          ...options,
+          atMostOnce,
+          retry,
           recover: recover && ((key) => providers.lookUp(caller, name, key)),
           undo: undo && (() => providers.undo(caller, [name, ...judge.stepsInside(name)])),
           writes: writes && (() => put({ step: name })),

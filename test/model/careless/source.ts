@@ -29,8 +29,8 @@ export function sourceOf(program) {
     braced(`${before}async () => `, block(nodes, { ...place, isInClosure: true }), after);
 
   const STATEMENTS = {
-    step: ({ guard, undo, retry, writes }, place) => [
-      `${stepCall({ [guard]: true, undo, retry, writes }, place)[1]});`.replace(', { }', ''),
+    step: ({ is: _step, guard, ...options }, place) => [
+      `${stepCall({ [guard]: true, ...options }, place)[1]});`.replace(', { }', ''),
     ],
     outer({ body, undo, retry, calls }, place) {
       const [outer, call] = stepCall({ undo, retry }, place);

@@ -1,27 +1,21 @@
 import { Journal } from '../../../src/core/lock/journal.ts';
 import { RecordWriter } from '../../../src/core/lock/record-writer.ts';
-import { RequiredSteps } from '../../../src/core/steps/required-steps.ts';
-import { mutated, nothing, stored } from '../planting.ts';
+import { EarlierSteps } from '../../../src/core/steps/earlier-steps.ts';
+import { mutated, nothing, stored, unsavedIntent, withEntries } from '../planting.ts';
 import * as guarantee from './guarantees.ts';
 
-const redated =
-  (isAffected) =>
-  ({ steps }) => ({
-    steps: new Journal(
-      [...Journal.open(steps)].map(([label, entry]) => [
-        label,
-        entry.sinceMs && isAffected(label) ? { ...entry, sinceMs: Date.now() } : entry,
-      ]),
-    ).pack(),
-  });
+const redated = (isAffected, sinceMs = () => Date.now()) =>
+  withEntries((entry, label) =>
+    entry.sinceMs && isAffected(label) ? { ...entry, sinceMs: sinceMs() } : entry,
+  );
 
-/** `RequiredSteps` does not see this option of any step. */
+/** `EarlierSteps` does not see this option of any step. */
 const blindTo = (option, method) =>
   mutated(
     `a new step that waits in spite of ${option}`,
-    RequiredSteps,
+    EarlierSteps,
     method,
-    (original, _required, step) => {
+    (original, _earlier, step) => {
       const { options } = step;
       step.options = { ...options, [option]: false };
       const result = original();
@@ -32,31 +26,24 @@ const blindTo = (option, method) =>
   );
 
 export const FLAWS = [
-  mutated('a new step that does not wait', RequiredSteps, 'mustWait', () => false, guarantee.NOT_DOUBLED),
+  mutated('a new step that does not wait', EarlierSteps, 'barsNewStep', () => false, guarantee.NOT_DOUBLED),
   mutated('a job that need not be reached', Journal, 'awaitedJobs', () => [], guarantee.NOT_DOUBLED),
   mutated(
     'a step that is never counted as reached',
-    RequiredSteps,
+    EarlierSteps,
     'noteReached',
     nothing,
     guarantee.NOT_STOPPED,
   ),
-  blindTo('added', 'mustWait'),
+  blindTo('added', 'barsNewStep'),
   blindTo('retry', 'noteReached'),
-  mutated('a key without an age', RecordWriter, 'keySinceMs', nothing, guarantee.NOT_DOUBLED),
-  mutated(
-    'a young key for a step that a dead attempt left off the record',
-    RecordWriter,
-    'keySinceMs',
-    (original, { journal }, step) => (journal.has(step.label) ? original() : undefined),
-    guarantee.NOT_DOUBLED,
-  ),
   stored(
-    'a release of a bound key',
-    'always forgets the dead attempt',
-    () => ({ unrecordedSinceMs: undefined }),
+    'a take-over',
+    "forgets the steps' ages",
+    redated((label) => label !== 'rollback', nothing),
     guarantee.NOT_DOUBLED,
   ),
+  unsavedIntent(guarantee.NOT_DOUBLED),
   stored(
     'a take-over',
     "restarts the steps' ages",

@@ -4,7 +4,7 @@
  * happen at most once. Only one that `mayExpire` has a step or an undo that nothing but its key protects.
  *
  * `step(name, options)` calls the service of that name, or the one that `service` names. With `inside`, its
- * work is that function.
+ * work is that function. A `local` step has no effect, and says so with `keySeconds: Infinity`.
  */
 const UNDONE = { undo: true };
 const SAFE = { undo: true, recover: true };

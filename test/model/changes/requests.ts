@@ -36,6 +36,7 @@ export function send(request, network, scenario, judge, wakeUps) {
       return told(
         given.step(name, inside ?? (local ? () => pause() : work), {
           ...options,
+          keySeconds: local ? Infinity : undefined,
           recover: recover ? (key) => call(() => judge.lookUp(key)) : undefined,
           undo: undo ? undoing : undefined,
         }),

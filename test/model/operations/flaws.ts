@@ -4,18 +4,11 @@ import { RecordWriter } from '../../../src/core/lock/record-writer.ts';
 import { NEVER_MS } from '../../../src/core/record/job-state.ts';
 import { Failures } from '../../../src/core/steps/failures.ts';
 import { Gate } from '../../../src/core/steps/gate.ts';
-import { Ledger } from '../../../src/core/steps/ledger.ts';
 import { OpenJobs } from '../../../src/core/steps/open-jobs.ts';
 import { ReplayOrder } from '../../../src/core/steps/replay-order.ts';
-import { StepRunner } from '../../../src/core/steps/step-runner.ts';
-import { mutated, nothing, stored } from '../planting.ts';
+import { mutated, nothing, stored, unsavedIntent, withEntries } from '../planting.ts';
 import * as guarantee from './guarantees.ts';
 
-const without = (isDropped) => (record) => ({
-  steps: new Journal(
-    [...Journal.open(record.steps)].filter(([label, entry]) => !isDropped(label, entry)),
-  ).pack(),
-});
 const inJob = (change) => (record, current) => ({
   job: record.job && { ...record.job, ...change(record.job, current.job) },
 });
@@ -27,19 +20,13 @@ export const FLAWS = [
     Failures,
     'add',
     (add, _failures, failure) => {
-      failure.lookAgain = undefined;
+      if (failure.lookAgain) failure.lookAgain = nothing;
       add();
     },
     guarantee.ONE_BRANCH,
   ),
-  ...['commit', 'rollback', 'answer', 'result'].map((to) =>
-    mutated(
-      `a gate that lets any ${to} pass`,
-      Gate,
-      'pass',
-      (pass, _gate, way) => (way.to === to ? Promise.resolve() : pass()),
-      guarantee.WHOLE,
-    ),
+  ...['beforeCommit', 'beforeRollback', 'beforeSuccess', 'beforeResult'].map((method) =>
+    mutated(`a gate that checks nothing in ${method}`, Gate, method, async () => {}, guarantee.WHOLE),
   ),
   mutated(
     'an unknown outcome that is taken for a failure',
@@ -54,19 +41,13 @@ export const FLAWS = [
     'an unsaved result that is taken for a failure',
     Failures,
     'add',
-    (add, _failures, failure) => failure.hasReturned || add(),
+    (add, _failures, failure) => failure.step?.unsaved || add(),
     guarantee.WHOLE,
   ),
-  mutated(
-    'a 4xx beside running work that is stored',
-    StepRunner,
-    'noteAnswerBegins',
-    nothing,
-    guarantee.WHOLE,
-  ),
+  mutated('a 4xx beside running work that is stored', Gate, 'stepAtWork', nothing, guarantee.WHOLE),
   mutated('an attempt that is never spoiled', RecordWriter, 'spoil', nothing, guarantee.WHOLE),
   mutated('saved steps that resolve in any order', ReplayOrder, 'wait', nothing, guarantee.ONE_BRANCH),
-  mutated('an intent that is not saved', Ledger, 'prepareForWork', nothing, guarantee.NOT_DOUBLED),
+  unsavedIntent(guarantee.NOT_DOUBLED),
   mutated(
     'a 4xx that does not ask for a retry',
     Attempt,
@@ -84,14 +65,7 @@ export const FLAWS = [
   stored(
     'a release of a bound key',
     'saves the failures that left the handler',
-    ({ steps }) => ({
-      steps: new Journal(
-        [...Journal.open(steps)].map(([label, entry]) => [
-          label,
-          entry.state === 'threw' ? { state: 'failed', json: '{}' } : entry,
-        ]),
-      ).pack(),
-    }),
+    withEntries((entry) => (entry.state === 'threw' ? { state: 'failed', json: '{}' } : entry)),
     guarantee.ENDS,
   ),
   mutated(
@@ -102,7 +76,9 @@ export const FLAWS = [
       const isMerged = writer.isSaving;
       writer.isSaving = true;
       const saving =
-        isMerged && entries.every(([, { state }]) => state === 'done') ? Promise.resolve() : save();
+        isMerged && entries.length > 0 && entries.every(([, { state }]) => state === 'done')
+          ? Promise.resolve()
+          : save();
       return saving.finally(() => Object.assign(writer, { isSaving: false }));
     },
     guarantee.STEP_KEPT,
@@ -112,9 +88,9 @@ export const FLAWS = [
   mutated('a step that starts during a rollback', Gate, 'checkMayWork', nothing, guarantee.NEVER_FORWARD),
   mutated(
     'a decision to roll back that is not saved',
-    Ledger,
+    RecordWriter,
     'save',
-    (save, _ledger, entries) => (entries.at(-1)[0] === 'rollback' ? undefined : save()),
+    (save, _writer, entries) => (entries.at(-1)?.[0] === 'rollback' ? undefined : save()),
     guarantee.UNDONE_IN_ORDER,
   ),
   mutated(
@@ -134,7 +110,7 @@ export const FLAWS = [
   stored(
     'a step with writes',
     'does not save an undo',
-    without((label, { state }) => label.startsWith('undo') && state === 'done'),
+    withEntries((entry, label) => !(label.startsWith('undo') && entry.state === 'done') && entry),
     guarantee.NOT_DOUBLED,
   ),
 

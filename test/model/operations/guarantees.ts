@@ -230,7 +230,8 @@ export function createJudge(scenario, requests) {
       caller.metTrouble ||= error.name === 'IdempotencyError';
       tell(request, `caught ${error.code ?? error.name} from ${name}${error.replayed ? ', replayed' : ''}`);
       if (error.replayed) seen.add('a replayed failure');
-      if (error.message.startsWith('This attempt was stopped')) seen.add('a spoiled attempt');
+      if (error.code === 'lock_lost' && !error.message.includes('no longer holds'))
+        seen.add('a spoiled attempt');
     },
     answered: (request) => tell(request, `was answered ${JSON.stringify(request.answer)}`),
     storeCalled({ request }, { before, after, written }) {

@@ -88,6 +88,7 @@ const race = (runner) => ({
     ['fast', 'slow', 'none'].map((winner) => [`took ${winner}`, [`take ${winner}`]]),
   ),
   mayStand: ['fast', 'fast row', 'slow'],
+  outrunsStep: true,
   branches: ['take fast', 'take slow', 'take none'],
   async run({ step }) {
     const winner = await Promise.race(['fast', 'slow'].map((name) => step(name).then(() => name))).catch(

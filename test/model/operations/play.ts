@@ -1,6 +1,7 @@
 import { createTable } from '../table.ts';
 import { createWorld } from '../world.ts';
 import { createJudge } from './guarantees.ts';
+import { HANDLERS } from './handlers.ts';
 import { send } from './requests.ts';
 import { LONGEST_PAUSE_MS } from './scenarios.ts';
 
@@ -24,6 +25,8 @@ export async function play(scenario, flaw) {
     for (let left = CLOSING_PASSES; left > 0 && judge.hasOpenJob(); left--)
       pass = await world.sendLast({ isFinisher: true, isUndisturbed: true }, LONGEST_PAUSE_MS);
     judge.finisherEnded(pass);
+    // An answer beside a running step is refused, and only the next retry finds that step finished.
+    if (HANDLERS[scenario.handler].outrunsStep) await world.sendLast({ shell: 'wrapper' });
     await world.sendLast({ shell: 'wrapper' });
     judge.retryEnded();
     judge.scenarioEnded(await world.sendLast({ shell: 'wrapper' }));

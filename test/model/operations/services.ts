@@ -11,9 +11,9 @@ export function createServices(judge) {
 
   /** Two ticks, so that a process can die between an effect and the news of it. */
   async function call({ request, network }, fault, apply) {
-    if (fault === 'fails at once') throw failure('unreachable', 404);
+    if (fault === 'fails at once') throw failure('rate_limit', 400);
     const { value, error } = await network.reach(request, () => {
-      if (fault === 'fails before') return { error: failure('unavailable', 404) };
+      if (fault === 'fails before') return { error: failure('unavailable', 503) };
       const answer = apply();
       return fault === 'fails after' ? { error: failure('timeout') } : answer;
     });
