@@ -1,10 +1,9 @@
 import { jest } from '@jest/globals';
-import * as layer from 'idempotency-layer';
-import { crashTest, memoryStore, testContext, testEvent } from 'idempotency-layer/testing';
+import { crashTest, memoryStore, testEvent } from 'idempotency-layer/testing';
 import { createTable } from '../../../sample/local/stores.ts';
 import { useAws } from '../../support/aws.ts';
 import { gist, useLog } from '../../support/harness.ts';
-import { blockOf, load } from '../recipes/recipe.ts';
+import { blockOf, recipe } from '../recipes/recipe.ts';
 import {
   BAD_API_KEY,
   BAD_PARAMETER,
@@ -79,17 +78,7 @@ function newWorld() {
   return { app, apply, down, effects };
 }
 
-/** The page's block, with `store` in place of the environment's table. */
-async function loadBooking(app, store) {
-  const onStore = {
-    job: layer.job,
-    withIdempotency: (handler) => layer.withIdempotency(handler, { store }),
-    finisher: (jobs) => layer.finisher(jobs, { store }),
-  };
-  const modules = { './app.js': app, 'idempotency-layer': onStore };
-  const { handler, finish } = await load(blockOf('payments', 'The booking'), modules);
-  return { finish, send: (event) => handler(structuredClone(event), testContext()) };
-}
+const loadBooking = (app, store) => recipe('payments', 'The booking', { app, store });
 
 const request = (body) => testEvent({ key: crypto.randomUUID(), body: { card: 'pm_card', ...body } });
 

@@ -111,7 +111,7 @@ test('a standard batch bills each invoice once, wherever the function dies', asy
     }
     return { send: () => send(batch('a1', 'b1')), verify };
   });
-  expect(points).toContain('before step "charge" was saved');
+  expect(points).toContain('before step "charge" was begun');
 });
 
 test('two copies in one standard batch are billed once', async () => {
@@ -129,7 +129,7 @@ test('a FIFO group is applied once and in order, wherever the function dies', as
       verify: () => expect(idsOf(provider)).toEqual(['a1', 'a2']),
     };
   });
-  expect(points).toContain('before step "charge" was saved');
+  expect(points).toContain('before step "charge" was begun');
 });
 
 test("a FIFO group's second message waits when its first has failed, and other groups go on", async () => {
@@ -174,7 +174,7 @@ describe('An EventBridge event', () => {
         verify: () => expect(carrier.made).toMatchObject([{ input: event.detail }]),
       };
     });
-    expect(points).toContain('before step "parcel" was saved');
+    expect(points).toContain('before step "parcel" was begun');
   });
 
   test('a failure reaches Lambda, and a delivery 30 hours later finds the booking', async () => {
