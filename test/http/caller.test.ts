@@ -1,5 +1,5 @@
 import { albEvent, httpApiEvent, restEvent } from '../support/events.ts';
-import { inMemory } from '../support/harness.ts';
+import { gist, inMemory } from '../support/harness.ts';
 import { scopeOf } from '../support/internals.ts';
 import { secondAnswer } from '../support/same.ts';
 
@@ -118,4 +118,38 @@ test("an access or scope of one's own lets a new session or token replay", async
   expect(
     await secondAnswer(apiKey('a'), apiKey('a', { Plan: 'pro' }), { access: (e) => e.headers.Plan ?? '' }),
   ).toBe(CONFLICT);
+});
+
+describe("serverless-offline's placeholders", () => {
+  const apiId = 'offlineContext_apiId';
+  const principalId = 'offlineContext_authorizer_principalId';
+  const claims = { iss: 'i', sub: 's' };
+
+  test.each([
+    ['a REST API', rest({ apiId, authorizer: { claims, principalId } })],
+    ['an HTTP API', v2({ apiId, authorizer: { jwt: { claims }, lambda: {} } })],
+  ])('are no Lambda authorizer on %s', (_api, event) => {
+    expect(scopeOf(event)).toBe('iss=i&sub=s');
+  });
+
+  test('do not make two people one caller', async () => {
+    const identity = {
+      apiKeyId: 'offlineContext_apiKeyId',
+      cognitoIdentityId: 'offlineContext_cognitoIdentityId',
+      userArn: 'offlineContext_userArn',
+    };
+    const send = inMemory();
+    const from = (token) => send(rest({ apiId, identity }, bearer(token))).then(gist);
+    expect([await from('ann'), await from('ann'), await from('bob')]).toEqual([OWN_RUN, REPLAY, CONFLICT]);
+  });
+
+  test.each([
+    ['a principal', rest({ apiId, authorizer: { claims, principalId: 'ann' } })],
+    ['a context', rest({ apiId, authorizer: { claims, principalId, tenant: 't' } })],
+    ['a context on an HTTP API', v2({ apiId, authorizer: { jwt: { claims }, lambda: { user: 'ann' } } })],
+    ['the same words from a real API', rest({ authorizer: { claims, principalId } })],
+    ['an empty context from a real API', v2({ authorizer: { jwt: { claims }, lambda: {} } })],
+  ])('do not hide %s', async (_what, event) => {
+    await expect(inMemory()(event)).rejects.toMatchObject({ code: 'scope_required' });
+  });
 });
