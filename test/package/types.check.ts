@@ -29,6 +29,8 @@ const STRICT = {
 };
 
 describe.each([
+  { middy: 4, typescript: 5 },
+  { middy: 5, typescript: 5 },
   { middy: 6, typescript: 5 },
   { middy: 7, typescript: 7 },
 ])('with Middy $middy and TypeScript $typescript', ({ middy, typescript }) => {

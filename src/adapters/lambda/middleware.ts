@@ -13,8 +13,14 @@ import { type MiddyRequest, Watch } from './middy-watch.ts';
 import { refusalFor } from './reply.ts';
 import { requestOf } from './request.ts';
 
-/** Middy infers the handler's context from the hooks, which is how handlers get `context.idempotency`. */
-type Hook<Event> = (request: MiddyRequest<Event, IdempotentContext>) => Promise<unknown> | undefined;
+/**
+ * Middy infers the handler's context from the last signature, which is how handlers get `context.idempotency`.
+ * The first lets the middleware stand in a list that is typed for Lambda's plain context.
+ */
+interface Hook<Event> {
+  (request: MiddyRequest<Event, Context>): Promise<unknown> | undefined;
+  (request: MiddyRequest<Event, IdempotentContext>): Promise<unknown> | undefined;
+}
 
 export interface IdempotencyMiddleware<Event = unknown> {
   before: Hook<Event>;
@@ -25,7 +31,7 @@ export interface IdempotencyMiddleware<Event = unknown> {
 // Middy has one type for the handler's context and the caller's, so its callers would have to pass
 // `idempotency` too. This lets them leave it out. It changes no other chain, and is ignored without Middy.
 declare module '@middy/core' {
-  interface MiddyfiedHandler<TEvent, TResult, TErr, TContext, TInternal> {
+  interface MiddyfiedHandler<TEvent, TResult, TErr, TContext> {
     // biome-ignore lint/style/useShorthandFunctionType: only an interface merges with Middy's.
     (event: TEvent, context: CallersContext<TContext>, third?: unknown): Promise<Answered<TResult>>;
   }
@@ -102,8 +108,8 @@ export function middleware(given: HttpSettings): IdempotencyMiddleware {
 
   return {
     before: idempotencyBefore,
-    after: (middy) => Watch.of(middy)?.reachedOwnHook(),
-    onError(middy) {
+    after: (middy: MiddyRequest) => Watch.of(middy)?.reachedOwnHook(),
+    onError(middy: MiddyRequest) {
       const refusal = unwatched.get(middy)?.(middy.error);
       if (refusal) middy.response = withBrowserHeadersOf(middy.response, refusal);
       return Watch.of(middy)?.reachedOwnHook();

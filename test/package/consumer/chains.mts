@@ -94,3 +94,26 @@ export const declaredInside = middy<APIGatewayProxyEvent>()
   .use(httpCors())
   .handler(withIdempotency(cancellable));
 export const annotatedLater: APIGatewayProxyHandler[] = [protectedRoute, wrapperInside, declaredInside];
+
+// A team's shared list of middleware, and its own name for a finished chain.
+export const shared: middy.MiddlewareObj<APIGatewayProxyEvent, APIGatewayProxyResult>[] = [
+  idempotency(),
+  httpCors(),
+];
+export const fromShared = middy(listSales).use(shared);
+
+type Route = middy.MiddyfiedHandler<APIGatewayProxyEvent, APIGatewayProxyResult, Error, IdempotentContext>;
+export const routes: Route[] = [
+  chain,
+  middy(createSale).use(idempotency()),
+  middy<APIGatewayProxyEvent, APIGatewayProxyResult>().use(idempotency()),
+  middy<APIGatewayProxyEvent, APIGatewayProxyResult>(listSales).use(idempotency()).use(httpCors()),
+  middy<APIGatewayProxyEvent, APIGatewayProxyResult, Error, IdempotentContext>(createSale).use(idempotency()),
+];
+export const protectRoute = (route: Route): Route => route.use(idempotency()).use(shared);
+export function protectAny<Event, Result>(
+  route: middy.MiddyfiedHandler<Event, Result, Error, IdempotentContext>,
+): middy.MiddlewareObj<Event, Result>[] {
+  route.use(idempotency());
+  return [idempotency()];
+}
