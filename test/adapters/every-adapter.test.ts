@@ -2,6 +2,7 @@
 // all of these variants only under `npm run test:full`.
 import { randomBytes, randomUUID } from 'node:crypto';
 import { jest } from '@jest/globals';
+import { memoryStore } from '../../src/testing.ts';
 import { useAws } from '../support/aws.ts';
 import { httpApiEvent, restEvent } from '../support/events.ts';
 import {
@@ -145,6 +146,32 @@ describe.each(EVERY_ADAPTER)('%s', (_name, protect) => {
     await expect(send(event)).rejects.toBe(failure);
     expect(await send(event)).toMatchObject({ statusCode: 201, body: 'receipt' });
     expect(charge).toHaveBeenCalledTimes(1);
+  });
+
+  test.each([
+    ['answers over it', () => ({ statusCode: 200, body: '{"paid":false}' })],
+    ["lets the next step's error out", ({ step }) => step('mark failed', () => null)],
+  ])('a handler that catches the timeout of a step and %s is told to retry', async (_how, goOn) => {
+    const charge = jest.fn(async () => created(1)).mockRejectedValueOnce(new Error('timed out'));
+    const send = protect({}, (_run, _event, { idempotency }) =>
+      idempotency.step('charge', charge).catch(() => goOn(idempotency)),
+    );
+    const event = restEvent();
+    const refusal = await send(event);
+    expect([gist(refusal), header(refusal, 'Retry-After')]).toEqual([IN_PROGRESS, '1']);
+    // No other try exists, so the words must not say that one is running.
+    expect(JSON.parse(refusal.body).detail).toContain('or stopped before its result was known');
+    expect(await send(event)).toEqual(created(1));
+  });
+
+  test('a record of a newer release gets an answer that clients retry', async () => {
+    const current = { state: 'unreadable', reason: 'it is from a newer release', needs: 'newer_release' };
+    const send = protect({
+      store: { ...memoryStore(), create: async () => ({ type: 'conflict', current }) },
+    });
+    const refusal = await send(restEvent());
+    expect([gist(refusal), header(refusal, 'Retry-After'), send.runs]).toEqual([STORE_DOWN, '1', 0]);
+    expect(JSON.parse(refusal.body).detail).toContain('could not be reached or read');
   });
 
   test('a committed response is replayed, and its writes apply once', async () => {
