@@ -1,6 +1,6 @@
 import type { Call } from '../core/call/call.ts';
 import { loadResult } from '../core/call/result.ts';
-import { Journal } from '../core/lock/journal.ts';
+import { journalOf } from '../core/lock/old-formats.ts';
 import { type Completion, type IdempotencyRecord, isRunning } from '../core/record/record.ts';
 import { fromResult } from '../http/response.ts';
 import type { Command, Report } from './command.ts';
@@ -43,7 +43,7 @@ async function reportOn(
 ): Promise<Report> {
   if (record.state === 'completed') return reportOnCompletion(call, record, withContent);
   const head = { id: record.id, state: stateOf(record), ...timesOf(record) };
-  const journal = Journal.open(record.steps);
+  const journal = journalOf(record);
   if (!journal) {
     const failure = `The steps of ${record.id} are damaged, so a retry is refused.`;
     return { data: head, text: textOf(Object.entries(head)), failure };

@@ -14,12 +14,12 @@ export interface SentKey {
 
 const KEY_HOURS = DEFAULT_KEY_SECONDS / 3600;
 
-export const KEYS_HELP = `A key line says when a step's key, or the keys of the undos, may first have been sent. After ${KEY_HOURS} hours, or the step's keySeconds, the provider may have forgotten that key, and the step is refused with key_expired unless it has a recover. "Unlisted steps" are those that an attempt may have started before it died.`;
+export const KEYS_HELP = `A key line says when a step's key, or the keys of the undos, may first have been sent. After ${KEY_HOURS} hours, or the step's keySeconds, the provider may have forgotten that key, and the step is refused with key_expired unless it has a recover. "Unlisted steps" are those that a release before 0.5.0 may have started, and not recorded, before it died.`;
 
 /** The oldest first. */
 export function sentKeys(lock: Lock, journal: Journal): SentKey[] {
   const keys: SentKey[] = [];
-  // A record of 0.3.0 has only the time of its last attempt.
+  // A rollback of 0.3.0 has only the time of its last attempt.
   function add(key: Pick<SentKey, 'of' | 'step'>, sinceMs = lock.startedAtMs): void {
     keys.push({ ...key, since: timeOf(sinceMs) });
   }
@@ -27,9 +27,7 @@ export function sentKeys(lock: Lock, journal: Journal): SentKey[] {
   for (const [label, entry] of journal.steps()) {
     if (entry.startsJob) continue;
     // An undo that has no result goes by its step's key.
-    const isUsed = owed.includes(label)
-      ? entry.sinceMs || isInDoubt(entry)
-      : !journal.isRollingBack && isInDoubt(entry);
+    const isUsed = owed.includes(label) ? entry.sinceMs : !journal.isRollingBack && isInDoubt(entry);
     if (isUsed) add({ of: 'step', step: stepName(label) }, entry.sinceMs);
   }
   if (journal.isRollingBack) {

@@ -15,12 +15,18 @@ export const LOCATE_FLAGS = {
     value: 'KEY',
     help: "The client's Idempotency-Key, or what the key option of once returned. For a route, name the caller too: with --scope if the route has a scope option, and otherwise with a flag for each identity that the gateway verified.",
   },
-  once: { value: 'NAME', help: 'With --key: the name that the code gave to once.' },
+  once: {
+    value: 'NAME',
+    help: 'With --key: the name that the code gave to once. If that has a scope option, give --scope too.',
+  },
   namespace: {
     value: 'NAME',
     help: 'The function\'s namespace, which under CDK is the name of the stack. The default is IDEMPOTENCY_NAMESPACE, or else "default".',
   },
-  scope: { value: 'SCOPE', help: "With --key: what the route's scope option returned for the caller." },
+  scope: {
+    value: 'SCOPE',
+    help: 'With --key: what the scope option of the route, or of once, returned for the caller.',
+  },
   'api-key-id': { value: 'ID', help: "With --key: the id of the caller's API key, not its value." },
   claims: {
     value: 'JSON',
@@ -39,7 +45,8 @@ export const LOCATE_FLAGS = {
 
 type LocateValues = Partial<Record<keyof typeof LOCATE_FLAGS, string>>;
 
-export const LOCATE_USAGE = '(--id ID | --key KEY --scope SCOPE | --key KEY --once NAME) [options]';
+export const LOCATE_USAGE =
+  '(--id ID | --key KEY --scope SCOPE | --key KEY --once NAME [--scope SCOPE]) [options]';
 
 /** Reads the record that the flags name, or throws. */
 export async function locate(values: FlagValues): Promise<{ call: Call; record: IdempotencyRecord }> {
@@ -69,9 +76,11 @@ function idOf(flags: LocateValues, namespace: string): string {
   if (flags.id && (flags.key || scope || flags.once))
     throw new Error('Give either --id, or --key and the caller, not both.');
   if (flags.scope && identity) throw new Error('Give either --scope or the verified identities, not both.');
-  if (flags.once && scope) throw new Error('Give either --once or the caller, not both.');
+  if (flags.once && identity) throw new Error('With --once, only --scope can name the caller.');
+  // As from a variable that is not set. It must not lead to the record that has no scope.
+  if (flags.scope === '') throw new Error('--scope is empty.');
   if (flags.id) return checkedId(flags.id, namespace);
-  if (flags.key && flags.once) return onceId(namespace, flags.once, flags.key);
+  if (flags.key && flags.once) return onceId(namespace, flags.once, flags.key, flags.scope);
   if (flags.key && scope) return recordId(namespace, scope, normaliseKey(flags.key));
   throw new Error(
     'Name the record with --id, or with --key and the caller (--scope, --api-key-id, --claims, …) or --once.',

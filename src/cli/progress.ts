@@ -1,5 +1,5 @@
 import { fromJson } from '../core/base/json.ts';
-import { type Entry, isSkipped, type Journal } from '../core/lock/journal.ts';
+import { type Entry, isProvedFailed, isSkipped, type Journal } from '../core/lock/journal.ts';
 import { stepName } from '../core/lock/labels.ts';
 import { hasSpentLastTries, isCountedAsStuck, type JobState, NEVER_MS } from '../core/record/job-state.ts';
 import type { Lock } from '../core/record/record.ts';
@@ -9,12 +9,13 @@ import { type RecordState, stateOf, timeOf } from './state.ts';
 
 export const STEPS_HELP = `A step is in one of these states:
   done         Its result is saved.
-  begun, threw It is in doubt: it may have had its effect.
+  begun        It is in doubt: it may have had its effect.
+  threw        It is in doubt too, unless it is marked "no effect".
   failed       It threw and the code went on, so every attempt gets the same error.
-  skipped      A person has settled it with retry --skip, and it will not run.
+  skipped      After retry --skip, it will not run, and the code is told that it failed.
   unsaved      It ran, but its result could not be saved.
   job          It is a call of run, and waits for the job with that id.
-A step without recover, undo or atMostOnce is saved only when it ends, so a step that is not listed may have run.`;
+"No effect" means that errors have proved that every try of the step failed. A step that is not listed has not run, unless a key line speaks of unlisted steps.`;
 
 /** How far an unfinished operation has come. */
 export interface Progress {
@@ -40,6 +41,8 @@ interface ShownStep {
   readonly name?: string;
   readonly commit?: number;
   readonly state: Entry['state'] | 'skipped';
+  /** Present if every try is proved to have failed. */
+  readonly noEffect?: true | undefined;
   readonly job?: { readonly id: string; readonly state: RecordState };
   readonly result?: unknown;
   /** Why the result was not saved. It may quote the result. */
@@ -58,7 +61,8 @@ export function progressOf(
     const { state, json } = entry;
     if (isSkipped(entry)) return { name: stepName(label), state: 'skipped' };
     const commit = commitNumberOf(label);
-    const step = { ...(commit === undefined ? { name: stepName(label) } : { commit }), state };
+    const noEffect = isProvedFailed(entry) || undefined;
+    const step = commit === undefined ? { name: stepName(label), state, noEffect } : { commit, state };
     const job = jobs.find((started) => started.label === label);
     if (job) return { ...step, job: { id: job.id, state: stateOf(job.record) } };
     if (state === 'failed') {
@@ -126,8 +130,8 @@ function jobText({ name, tries, dueAt, countedAsStuck }: ShownJob): string {
   return `${quoted(name)} (${tries} ${tries === 1 ? 'try' : 'tries'}, ${due}${countedAsStuck ? ', counted as stuck' : ''})`;
 }
 
-function stepText({ name, commit, state, job, result, cause, error }: ShownStep): string {
-  const start = `${name === undefined ? `commit ${commit}` : quoted(name)} ${state}`;
+function stepText({ name, commit, state, noEffect, job, result, cause, error }: ShownStep): string {
+  const start = `${name === undefined ? `commit ${commit}` : quoted(name)} ${state}${noEffect ? ' (no effect)' : ''}`;
   if (job) return `${start}${state === 'job' ? '' : ' with job'} ${job.id} (${job.state})`;
   const content = error ?? cause ?? result;
   return content === undefined ? start : `${start}: ${quoted(content)}`;

@@ -1,5 +1,5 @@
 import type { Call } from '../core/call/call.ts';
-import { Journal } from '../core/lock/journal.ts';
+import { journalOf } from '../core/lock/old-formats.ts';
 import type { Lock } from '../core/record/record.ts';
 import type { Command } from './command.ts';
 import { isOpen, startedJobs } from './entries.ts';
@@ -57,7 +57,7 @@ async function lossesOf(call: Call, lock: Lock): Promise<string[]> {
         'It is a job, and holds the only copy of its input: no finisher could run it again. To give it another try, use retry.',
       ]
     : [];
-  const journal = Journal.open(lock.steps);
+  const journal = journalOf(lock);
   if (!journal) return [...losses, 'Its steps are damaged, so what it has done is unknown.'];
   const jobs = await startedJobs(call, lock, journal);
   const open = jobs.find(isOpen);

@@ -2,6 +2,7 @@ import type { Call } from '../core/call/call.ts';
 import { UNFINISHED_SECONDS } from '../core/call/settings.ts';
 import { rewrite, withAgesRestarted } from '../core/lock/claim.ts';
 import { Journal } from '../core/lock/journal.ts';
+import { journalOf } from '../core/lock/old-formats.ts';
 import { inPhase, type JobState } from '../core/record/job-state.ts';
 import type { FoundRecord, Lock } from '../core/record/record.ts';
 import type { Command, Report } from './command.ts';
@@ -11,6 +12,7 @@ import { mayBeForgotten, sentKeys, userOf } from './keys.ts';
 import { LOCATE_FLAGS, LOCATE_USAGE, locate } from './locate.ts';
 import { skip, stepNamed } from './skip.ts';
 import { stateOf, timeOf } from './state.ts';
+import { callToRewrite } from './table.ts';
 
 const RESUMES = 'It carries on when its request or message is sent again with the same key.';
 
@@ -31,30 +33,38 @@ export const retry: Command = {
     skip: {
       value: 'NAME',
       multiple: true,
-      help: 'Say that you have settled this step by hand, as when a deployment has removed it, or when you have found that it had its effect. No rollback will undo it. If it was in doubt, it never runs, and code that still calls it gets an error with the code step_skipped. Do not use this for a renamed step, which would run again under its new name: restore the name instead. A skip cannot be taken back.',
+      help: 'Give this step up. This never says that it succeeded. No rollback will undo it, so first take back by hand any effect that must not stay. A step that has a result keeps it. Any other never runs, and code that still calls it is told that it FAILED, by an error with the code step_skipped. If such a step may have had its effect, add --as-failed. To go on from an effect that did happen, do not skip the step: give it a recover that finds the effect, deploy, and run retry. Do not skip a renamed step either, which would run again under its new name: restore the name instead. A skip cannot be taken back.',
+    },
+    'as-failed': {
+      help: 'With --skip: confirm that the code may treat a step in doubt as failed, and that its undo will not run. A card that the step charged stays charged, while the code may decline the order.',
     },
     force: {
-      help: 'After key_expired, say that you have asked the providers, and that no step or undo in doubt had its effect. inspect lists them under "key". The ages of all these keys then start again, so the next attempt sends them again. If one did have its effect, name its step with --skip, or that effect will happen twice.',
+      help: 'After key_expired, say that you have asked the providers, and that no step or undo in doubt had its effect. inspect lists them under "key". The ages of all these keys then start again, so the next attempt sends them again. If one did have its effect, that will happen twice: so first give a step a recover that finds the effect, and for an undo name its step with --skip.',
     },
     ...LOCATE_FLAGS,
   },
 
   async run(values) {
-    const { call, record } = await locate(values);
     const { step = [], skip = [], force = false } = values as Partial<Changes>;
+    const asFailed = values['as-failed'] === true;
+    if (asFailed && skip.length === 0)
+      throw new Error('--as-failed confirms a --skip, so name the step with that.');
+    const { call, record } = await locate(values);
     const named = await openRecord(call, record.id, record);
     const isOwn =
       named.lock.job ||
       step.some((name) => failureNamed(named.journal, name)) ||
       skip.some((name) => stepNamed(named.journal, name)) ||
       ((force || skip.length > 0) && !named.jobs.some(isOpen));
-    return retryLock(call, isOwn ? named : await jobOrSelf(call, named), { step, skip, force });
+    const meant = isOwn ? named : await jobOrSelf(call, named);
+    return retryLock(await callToRewrite(values, meant.lock.id), meant, { step, skip, asFailed, force });
   },
 };
 
 interface Changes {
   readonly step: readonly string[];
   readonly skip: readonly string[];
+  readonly asFailed: boolean;
   readonly force: boolean;
 }
 
@@ -67,7 +77,7 @@ interface OpenRecord {
 async function openRecord(call: Call, id: string, record: FoundRecord | undefined): Promise<OpenRecord> {
   if (record?.state !== 'in_progress' || stateOf(record) === 'expired')
     throw new Error(`Record ${id} is ${stateOf(record)}, so there is nothing to retry.`);
-  const journal = Journal.open(record.steps);
+  const journal = journalOf(record);
   if (!journal)
     throw new Error(
       `The steps of ${id} are damaged, so it cannot carry on. Settle it by hand, then release it.`,
@@ -99,7 +109,7 @@ async function retryLock(
     );
   const journal = new Journal(before);
   const done = [
-    ...skip(journal, changes.skip, jobs),
+    ...skip(journal, changes.skip, jobs, changes.asFailed),
     ...forget(journal, changes.step).map((label) => effectOfForgetting(before, label)),
   ];
   const job = lock.job && dueNow(id, lock.job, journal);
@@ -131,7 +141,7 @@ function noteOnKeys(lock: Lock, journal: Journal, isForced: boolean): string {
   if (!users) return isForced ? 'It had sent no key that could expire.' : '';
   return isForced
     ? `The keys of ${users} count as new from now, so the next attempt may send them again.`
-    : `A provider may have forgotten the keys of ${users}. If the next attempt stops with key_expired, see --force and --skip in --help.`;
+    : `A provider may have forgotten the keys of ${users}. If the next attempt stops with key_expired, see --force in --help.`;
 }
 
 /**

@@ -1,6 +1,7 @@
 import { checkOptions } from '../core/base/rules.ts';
 import { Call } from '../core/call/call.ts';
 import { coreSettings } from '../core/call/settings.ts';
+import { listInEnvironment } from '../stores/encryption/keyring.ts';
 import { STORE_RULES, type StoreOptions, storeOf } from '../stores/store-of.ts';
 import { regionOfArn } from '../stores/transport.ts';
 import { sdkTransport } from '../stores/transports/sdk.ts';
@@ -36,11 +37,21 @@ export function storeOptionsOf(values: FlagValues): StoreOptions & { tableName: 
   return options;
 }
 
-export function callOf(values: FlagValues): Call {
+export function callOf(values: FlagValues, encryptionSecrets?: string[]): Call {
   const options = { namespace: values.namespace as string | undefined, storeTimeoutMs: STORE_TIMEOUT_MS };
   const storeOptions = storeOptionsOf(values);
   // Through the environment, so that the bucket, which is beside the table, is found there too.
   const region = regionOfArn(storeOptions.tableName);
   if (region) process.env.AWS_REGION = region;
-  return new Call(coreSettings(options, storeOf(storeOptions, sdkTransport)));
+  return new Call(coreSettings(options, storeOf({ ...storeOptions, encryptionSecrets }, sdkTransport)));
+}
+
+/**
+ * A call that writes the record under the secret that it has now. The variable's first entry may be one that the
+ * function cannot read, or may be `none`.
+ */
+export async function callToRewrite(values: FlagValues, id: string): Promise<Call> {
+  const [first, ...others] = listInEnvironment().map((entry) => callOf(values, [entry]));
+  for (const call of others) if ((await call.read(id))?.state === 'in_progress') return call;
+  return first as Call;
 }

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import type { Call } from '../core/call/call.ts';
-import { Journal } from '../core/lock/journal.ts';
+import type { Journal } from '../core/lock/journal.ts';
+import { journalOf } from '../core/lock/old-formats.ts';
 import { isCountedAsStuck } from '../core/record/job-state.ts';
 import { type FoundRecord, NAMESPACE_PATTERN } from '../core/record/record.ts';
 import { itemFormat } from '../stores/dynamodb/item.ts';
@@ -18,7 +19,7 @@ import { callOf, storeOptionsOf, TABLE_FLAGS } from './table.ts';
 
 const READS_AT_ONCE = 16;
 const NO_MATCH =
-  'Nothing matches. A step that was cut off may not be in its record: to find it by its key, add --step NAME. Completed operations are not searched.';
+  'Nothing matches. To find a key that the code made with derivedKey, add --step NAME. Completed operations are not searched.';
 
 interface OperationRow extends Row {
   readonly isUnreadable?: boolean;
@@ -40,7 +41,7 @@ export const unfinished: Command = {
     step: {
       value: 'NAME',
       multiple: true,
-      help: 'With --find: also try the keys that are derived from this name. Use it for a step that was cut off before it was saved, or for a name that the code gave to derivedKey.',
+      help: 'With --find: also try the keys that are derived from this name. Use it for a name that the code gave to derivedKey, or for a step that was cut off under a release before 0.5.0, which may not have recorded it.',
     },
     namespace: { value: 'NAME', help: 'List only this namespace. By default all of them are listed.' },
     ...TABLE_FLAGS,
@@ -105,7 +106,7 @@ async function rowsOf(
   // Until the table's TTL deletes it, a stuck job sounds the alarm.
   const soundsAlarm = record.state === 'in_progress' && record.job && isCountedAsStuck(id, record.job);
   if (record.state === 'completed' || (state === 'expired' && !soundsAlarm)) return [];
-  const journal = Journal.open(record.steps);
+  const journal = journalOf(record);
   if (!journal) return unreadable('its steps are damaged');
   const foundIn = search?.(record, journal);
   if (foundIn?.length === 0) return [];

@@ -9,9 +9,15 @@ export const TRIP = { email: 'ann@example.com', guest: 'José "Pepe" O\'Brien', 
 /**
  * A route whose job holds a room, charges and issues a ticket, in a namespace of its own. A service that is in `down`
  * throws, and one that is in `hanging` never answers. `audits` adds a step in `finally`, which saves the ticket's
- * failure. `givesUp` rolls back on the last try.
+ * failure. `givesUp` rolls back on the last try. The errors prove their failure unless `code` says otherwise.
  */
-export function bookingShop({ audits = false, givesUp = false, down = ['ticket'], hanging = [] } = {}) {
+export function bookingShop({
+  audits = false,
+  givesUp = false,
+  down = ['ticket'],
+  hanging = [],
+  code = 'down',
+} = {}) {
   const namespace = `shop-${randomUUID()}`;
   const shop = {
     namespace,
@@ -26,7 +32,7 @@ export function bookingShop({ audits = false, givesUp = false, down = ['ticket']
   async function call(service, key) {
     shop.keys[service] = key;
     if (shop.hanging.has(service)) await new Promise(() => hung.resolve());
-    if (shop.down.has(service)) throw Object.assign(new Error(`No ${service} for Ann`), { code: 'down' });
+    if (shop.down.has(service)) throw Object.assign(new Error(`No ${service} for Ann`), { code });
     shop.effects.push(service);
     return { id: `${service}_Xy7` };
   }

@@ -4,7 +4,7 @@ import { UpdateCommand } from '@aws-sdk/lib-dynamodb';
 import { gateway } from '../../sample/local/gateway.ts';
 import { listen } from '../../sample/local/http.ts';
 import { run } from '../../src/cli/run.ts';
-import { withIdempotency } from '../../src/index.ts';
+import { once, withIdempotency } from '../../src/index.ts';
 import { useAws } from '../support/aws.ts';
 import { httpApiEvent, restEvent } from '../support/events.ts';
 import { failing, isCompletion, isRelease } from '../support/fault-proxy.ts';
@@ -218,7 +218,9 @@ test.each([
   [['inspect', '--nope'], '--nope'],
   [['inspect', '--key', 'k'], 'Name the record'],
   [['inspect', '--id', 'a', '--key', 'k'], 'not both'],
-  [['inspect', '--key', 'k', '--once', 'n', '--scope', 's'], 'not both'],
+  [['inspect', '--key', 'k', '--once', 'n', '--api-key-id', 'a'], 'only --scope'],
+  [['inspect', '--key', 'k', '--once', 'n', '--scope', ''], '--scope is empty'],
+  [['retry', '--key', 'k', '--once', 'n', '--as-failed'], 'confirms a --skip'],
   [['retry', '--id', '9f1c'], 'unfinished --find'],
   [['retry', '--id', 'a/b'], 'There is no record'],
   [['retry'], 'Name the record'],
@@ -246,3 +248,14 @@ test.each([[[]], [['inspect']], [['unfinished']], [['retry']], [['release']], [[
     });
   },
 );
+
+test("--once with --scope names that caller's record", async () => {
+  const order = once('scoped', ({ user }) => `for ${user}`, { key: () => 'k', scope: ({ user }) => user });
+  for (const user of ['ann', 7]) await order({ user });
+  const inspect = (...flags) => json('inspect', '--once', 'scoped', '--key', 'k', '--body', ...flags);
+  expect([await inspect('--scope', 'ann'), await inspect('--scope', '7'), await inspect()]).toMatchObject([
+    { body: '"for ann"' },
+    { body: '"for 7"' },
+    { error: expect.stringContaining('There is no record') },
+  ]);
+});

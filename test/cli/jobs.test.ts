@@ -29,7 +29,7 @@ test("the runbook's commands, in order, take a stuck booking to its end", async 
   expect(printed).toEqual([
     expect.stringMatching(/^stuck .*found in the input\]\n1 unfinished/),
     expect.stringMatching(/^stuck .*found in the key of "charge"\]\n1 unfinished/),
-    expect.stringMatching(/^step +"ticket" failed: .*No ticket for Ann/m),
+    expect.stringMatching(/^step +"ticket" failed \(no effect\): .*No ticket for Ann/m),
     expect.stringContaining('until --step forgets them: "ticket"'),
     expect.stringMatching(/Forgot the failure of "ticket".*\("audit"\) is not undone/),
     expect.stringMatching(/^state +completed$.*^body +"booked"$/ms),
@@ -49,7 +49,7 @@ describe('unfinished and inspect', () => {
     expect(shown.jobs).toMatchObject([{ id: jobId, job: { name: 'book', tries: 1 } }]);
     expect(Date.parse(shown.jobs[0].job.dueAt)).toBe((await aws.record(jobId)).idemDueMs);
     expect((await cli(['unfinished', '--namespace', shop.namespace])).stdout).toMatch(
-      /job "book" \(1 try, due \S+Z\), "room" done, "charge" done, "ticket" threw$/m,
+      /job "book" \(1 try, due \S+Z\), "room" done, "charge" done, "ticket" threw \(no effect\)$/m,
     );
 
     shop.down.clear();
@@ -167,16 +167,24 @@ describe('unfinished --find', () => {
       expect([text, await places(text)]).toEqual([text, []]);
   });
 
-  test('finds a step that was cut off, given its name, and says so', async () => {
+  test('finds a step that was cut off', async () => {
     const cutOff = bookingShop({ hanging: ['ticket'] });
     cutOff.send();
     await cutOff.hung;
     skipSeconds(60);
-    const search = ['unfinished', '--namespace', cutOff.namespace, '--find', cutOff.keys.ticket];
+    expect(await cutOff.list('--find', cutOff.keys.ticket)).toMatchObject([
+      { state: 'dead', foundIn: ['the key of "ticket"'] },
+    ]);
+  });
+
+  test('finds a key from derivedKey, given its name, and says so', async () => {
+    const pay = (_, { derivedKey }) => Promise.reject(derivedKey('charge'));
+    const key = await once('pay', pay, { namespace: 'derived', key: String })(1).catch(String);
+    const search = ['unfinished', '--namespace', 'derived', '--find', key];
     expect((await cli(search)).stdout).toMatch(/^0 unfinished.*add --step NAME/s);
-    for (const name of ['ticket', ' "ticket" '])
+    for (const name of ['charge', ' "charge" '])
       expect((await json(...search, '--step', 'mail', '--step', name)).operations).toMatchObject([
-        { state: 'dead', foundIn: ['the key of "ticket"'] },
+        { foundIn: ['the key of "charge"'] },
       ]);
   });
 

@@ -120,10 +120,10 @@ describe('--step', () => {
     await expect(operation.run()).rejects.toThrow(/Down|cancelled/);
     return operation;
   }
-  const down = () => Promise.reject(new Error('Down'));
+  const down = () => Promise.reject(Object.assign(new Error('Down'), { code: 'down' }));
   const audited = (work) => (_, context) => work(context).finally(() => context.step('audit', () => 1));
 
-  test('leaves the step in doubt, so its recover is asked before it runs again', async () => {
+  test('keeps the step on record, so its recover is asked before it runs again', async () => {
     let found;
     const { id, run } = await afterFailure(
       audited(({ step }) => step('ship', down, { recover: (_) => found })),
@@ -145,8 +145,8 @@ describe('--step', () => {
     const undone = [];
     const { id, run } = await afterFailure(async (_, { step, rollback }) => {
       const shipping = step('ship', down, { undo: () => undone.push('ship') });
-      if (cancels) return Promise.all([shipping.catch(() => {}), rollback()]);
-      return shipping.finally(() => step('audit', () => 1));
+      const shipped = shipping.finally(() => step('audit', () => 1));
+      return cancels ? shipped.catch(() => rollback()) : shipped;
     });
     await retry(id, 'ship');
     cancels = true;

@@ -1,6 +1,7 @@
 // Operations that stop for a person, from the error that names the command to the operation's end.
 import { randomUUID } from 'node:crypto';
 import { finisher, job, once } from '../../src/index.ts';
+import { provider } from '../core/operations.ts';
 import { useAws } from '../support/aws.ts';
 import { skipSeconds, useLog } from '../support/harness.ts';
 import { bookingShop } from './booking.ts';
@@ -33,9 +34,9 @@ function operation() {
 }
 
 /** Runs the command that the error's message ends with. */
-async function obey({ message }) {
+async function obey({ message }, ...more) {
   const [, id, flag, name] = /idempotency-layer retry --id (\S+) (--force|--skip) ?(".*")?/.exec(message);
-  const result = await retry(id, flag, ...(name ? [JSON.parse(name)] : []));
+  const result = await retry(id, flag, ...(name ? [JSON.parse(name)] : []), ...more);
   expect(result).toMatchObject({ code: 0 });
   return result.stdout;
 }
@@ -48,13 +49,9 @@ async function expectRefusal(cause, id, ...flags) {
 
 describe('--force', () => {
   test.each([
-    ['threw', (order, code) => order.fail(code(down)), 'step "charge"'],
-    [
-      'died',
-      (order, code) => new Promise((reached) => order.run(code((_key) => new Promise(reached)))),
-      'step "charge", the unlisted steps',
-    ],
-  ])('lets a step that %s days ago send its key again, once', async (_how, cutOff, users) => {
+    ['threw', (order, code) => order.fail(code(down))],
+    ['died', (order, code) => new Promise((reached) => order.run(code((_key) => new Promise(reached))))],
+  ])('lets a step that %s days ago send its key again, once', async (_how, cutOff) => {
     const order = operation();
     const keys = [];
     const code =
@@ -72,8 +69,7 @@ describe('--force', () => {
       /key of step "charge" since \S+ \(72.0 hours, may have expired\)/,
     );
     await expectRefusal('see --force', order.id);
-    const printed = await obey(error);
-    for (const user of users.split(', ')) expect(printed).toContain(user);
+    expect(await obey(error)).toContain('The keys of step "charge" count as new');
     await order.run(paying);
     await order.run(paying);
     expect([order.effects, keys]).toEqual([
@@ -92,7 +88,7 @@ describe('--force', () => {
   });
 
   test.each(['jobId', 'routeId'])('frees a job that waited over a weekend, by its %s', async (which) => {
-    const shop = bookingShop();
+    const shop = bookingShop({ code: 'ETIMEDOUT' });
     await shop.send();
     const ids = await shop.ids();
     shop.down.clear();
@@ -181,14 +177,99 @@ describe('--skip', () => {
         };
       await order.fail(code(down));
       skipSeconds(2 * DAY);
-      await expectRefusal('settled by --skip', order.id, '--skip', 'charge', '--step', 'charge');
-      expect((await retry(order.id, '--skip', 'charge', '--force')).stdout).toContain('step_skipped');
+      await expectRefusal(
+        'settled by --skip',
+        order.id,
+        '--skip',
+        'charge',
+        '--as-failed',
+        '--step',
+        'charge',
+      );
+      await expectRefusal('--as-failed', order.id, '--skip', 'charge', '--force');
+      expect((await retry(order.id, '--skip', 'charge', '--as-failed', '--force')).stdout).toMatch(
+        /its undo will not run.*FAILED.*step_skipped/,
+      );
       expect((await json('inspect', '--id', order.id)).steps).toEqual([{ name: 'charge', state: 'skipped' }]);
       await expectRefusal('settled by --skip', order.id, '--step', 'charge');
       await order.run(code(order.did('charge')));
       expect(order.effects).toEqual(['ship']);
     },
   );
+
+  test('takes a step whose failure is proved without a confirmation, but not one with an effect inside it', async () => {
+    const order = operation();
+    const declined = () => Promise.reject(Object.assign(new Error('Declined'), { code: 'card_declined' }));
+    await order.fail(({ step }) =>
+      step('book', async () => {
+        await step('hold', order.did('hold'));
+        await step('charge', declined);
+      }),
+    );
+    await expectRefusal('--as-failed', order.id, '--skip', 'book');
+    expect((await retry(order.id, '--skip', 'charge')).code).toBe(0);
+  });
+
+  describe('of a charge that did land, in a job that gives up on its last try', () => {
+    /** The charge's reply is lost, and the job then waits until the key has expired. `deploy` adds to its options. */
+    async function booking() {
+      const order = operation();
+      const card = provider();
+      const options = { undo: order.did('refund') };
+      const book = job('book', async (_trip, { step, rollback, lastTry }) => {
+        try {
+          await step('charge', card.call, options);
+          await step('ticket', order.did('ticket'));
+          return 'booked';
+        } catch (error) {
+          if (!lastTry) throw error;
+          await rollback();
+          return 'declined';
+        }
+      });
+      const finish = finisher([book], { namespace: order.namespace });
+      const code = ({ run }) => run(book, {});
+      card.losesReply = true;
+      await order.fail(code);
+      skipSeconds(2 * DAY);
+      expect((await finish()).stuck).toBe(1);
+      return {
+        order,
+        card,
+        finish,
+        deploy: (more) => Object.assign(options, more),
+        send: () => order.run(code),
+      };
+    }
+
+    test('is refused, and what the refusal advises ends with one charge and a ticket', async () => {
+      const { order, card, finish, deploy, send } = await booking();
+      const { code, stderr } = await retry(order.id, '--skip', 'charge');
+      expect([code, stderr]).toEqual([
+        1,
+        expect.stringMatching(/FAILED, and its undo would not run.*Give it a recover/s),
+      ]);
+      expect(await finish()).toMatchObject({ finished: 0, stuck: 1 });
+      deploy({ recover: card.find });
+      await retry(order.id);
+      expect(await finish()).toEqual(FINISHED);
+      expect([await send(), card.effects.length, order.effects]).toEqual(['booked', 1, ['ticket']]);
+    });
+
+    test('is declined with --as-failed, without a second refund beside the one made by hand', async () => {
+      const { order, finish, send } = await booking();
+      await retry(order.id, '--skip', 'charge', '--as-failed');
+      expect(await finish()).toEqual(FINISHED);
+      expect([await send(), order.effects]).toEqual(['declined', []]);
+    });
+  });
+
+  test('is refused too once a rollback has begun over a charge in doubt, whose refund it would cancel', async () => {
+    const shop = bookingShop({ givesUp: true, down: ['charge', 'refund'], code: 'ETIMEDOUT' });
+    const { jobId } = await shop.getStuck();
+    expect((await json('inspect', '--id', jobId)).rollback.owed).toEqual(['charge']);
+    await expectRefusal('--as-failed', jobId, '--skip', 'charge');
+  });
 
   test("ends a job's rollback whose undo always throws, by its route's id", async () => {
     const shop = bookingShop({ givesUp: true, down: ['ticket', 'vacate'] });
@@ -209,7 +290,8 @@ describe('--skip', () => {
     skipSeconds(60);
     expect(await finisher([old], { namespace })()).toEqual(FINISHED);
     const shipping = ({ step }) => step('ship', order.did('ship'));
-    await obey(await order.fail(shipping));
+    await expectRefusal('told that it FAILED', id, '--skip', 'pay');
+    await obey(await order.fail(shipping), '--as-failed');
     await order.run(shipping);
     expect(order.effects).toEqual(['charge', 'ship']);
   });

@@ -84,7 +84,7 @@ export class Keyring {
 }
 
 /** An empty variable is refused: it is more likely a secret that failed to arrive than a wish for plain records. */
-function listInEnvironment(): string[] {
+export function listInEnvironment(): string[] {
   return (process.env.IDEMPOTENCY_ENCRYPTION_SECRETS ?? NONE).split(',').map((entry) => entry.trim());
 }
 

@@ -238,6 +238,7 @@ describe('a started job', () => {
     await started([NEW], 2);
     expect(await finisher([rows], under([NEW]))()).toMatchObject({ finished: 1 });
     expect(work.mock.calls.map(([input]) => input)).toEqual([2]);
+    expect(await codeOf(jobStatus(rows, under([NEW]))(id, 'ann'))).toBe('store_misconfigured');
     expect(await store.read(`default/${id}`)).toBe(before);
     expect(log.join()).toContain('encryptionSecrets');
     expect(log.join()).not.toContain('0123456789');
