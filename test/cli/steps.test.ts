@@ -2,11 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { PutCommand } from '@aws-sdk/lib-dynamodb';
 import { createTable } from '../../sample/local/stores.ts';
 import { once } from '../../src/index.ts';
+import { fixture, restore } from '../format/fixtures.ts';
+import { order } from '../format/format-3/more-cases.ts';
 import { useAws } from '../support/aws.ts';
 import { failing } from '../support/fault-proxy.ts';
+import { skipSeconds, useLog } from '../support/harness.ts';
 import { cli, json, setAttribute } from './support.ts';
 
 const aws = useAws();
+useLog();
 
 /** Runs an operation that saves one step and fails in the next, and gives its record's id. */
 async function failed({ key = randomUUID(), name = 'charge', work, ...options } = {}) {
@@ -144,5 +148,27 @@ describe('unfinished', () => {
     expect((await list('--partition-key', 'pk')).operations).toMatchObject([{ state: 'unreadable' }]);
     const { operations } = await list('--partition-key', 'pk', '--ttl-attribute', 'ttl');
     expect(operations).toMatchObject([{ state: 'released' }]);
+  });
+});
+
+describe("0.4.0's records", () => {
+  const records = JSON.parse(fixture('format-3/more-records.json'));
+  const resume = (name) =>
+    once(
+      'order',
+      order(() => () => 'ran'),
+      { key: String },
+    )(name).catch(({ code }) => code);
+
+  test.each(['DIED', 'HIDDEN'])('%s keeps the age of its unlisted steps until --force', async (name) => {
+    await restore(aws, records[name]);
+    skipSeconds(2 * 86_400);
+    const id = records[name].id.S;
+    expect((await cli(['retry', '--id', id, '--skip', 'room'])).stdout).toMatch(
+      /may have forgotten the keys of .*the unlisted steps/,
+    );
+    expect(await resume(name)).toBe('key_expired');
+    await cli(['retry', '--id', id, '--force']);
+    expect(await resume(name)).toEqual(['room', 'ran']);
   });
 });

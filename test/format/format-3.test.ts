@@ -1,11 +1,14 @@
 import { jest } from '@jest/globals';
 import { finisher, job, once } from '../../src/index.ts';
+import { DAY } from '../core/operations.ts';
 import { useAws } from '../support/aws.ts';
-import { ON_AWS } from '../support/harness.ts';
+import { ON_AWS, skipSeconds, useLog } from '../support/harness.ts';
 import { fixture, restore } from './fixtures.ts';
 import { booking, DRAFT, MESSAGE, OWN_KEY, RANDOM_KEY, RESPONSE, ROUTE, TRIP } from './format-3/cases.ts';
+import { order } from './format-3/more-cases.ts';
 
 const aws = useAws();
+useLog();
 const records = JSON.parse(fixture('format-3/records.json'));
 
 describe.each(ON_AWS)('%s', (_name, protect) => {
@@ -47,4 +50,29 @@ describe.each(ON_AWS)('%s', (_name, protect) => {
 test("once's compared input is still the same", async () => {
   await restore(aws, records.MESSAGE);
   expect(await once('bill', () => 'ran again', { key: () => 'format-3' })(MESSAGE)).toEqual({ paid: true });
+});
+
+describe('an unfinished operation', () => {
+  const more = JSON.parse(fixture('format-3/more-records.json'));
+  async function resumed(name, seconds) {
+    await restore(aws, more[name]);
+    skipSeconds(seconds);
+    const work = order((step) => (key) => (step === 'charge' ? key : 'ran again'));
+    return once('order', work, { key: String })(name).catch(({ code }) => code);
+  }
+
+  test.each(Object.entries(more.keysOfCharge))('%s resumes with its steps and its key', async (name, key) => {
+    expect(await resumed(name, 60)).toEqual(['room', key]);
+  });
+
+  test.each(['DIED', 'HIDDEN', 'THREW', 'BEGUN'])(
+    '%s does not send that key after two days',
+    async (name) => {
+      expect(await resumed(name, 2 * DAY)).toBe('key_expired');
+    },
+  );
+
+  test('PROVED does', async () => {
+    expect(await resumed('PROVED', 2 * DAY)).toEqual(['room', more.keysOfCharge.PROVED]);
+  });
 });
