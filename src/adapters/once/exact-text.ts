@@ -5,6 +5,9 @@ import { isPlain } from '../../core/base/instances.ts';
 import { asSerialised, isOpaque } from '../../core/base/json.ts';
 import { isError } from '../../core/base/kept-error.ts';
 
+/** A call is left out, because a private method holds nothing. */
+const READS_PRIVATE_FIELD = /this\.#[\w$]+(?![\w$(])/;
+
 /**
  * Writes a value as JSON with sorted properties. What JSON would lose, such as a bigint or a `Map`, is written as
  * `Type(content)`. Throws a `TypeError` if the content cannot be read, as that of a promise or a stream cannot.
@@ -43,6 +46,8 @@ export function exactText(input: unknown): string {
       return `Object(${write(String(value))}){${properties}}`;
     if (hasOnlyPrivateContent(value))
       throw new TypeError(`it holds a ${value.constructor.name} without public properties`);
+    if (hasPrivateField(value))
+      throw new TypeError(`it holds a ${value.constructor.name} with a private field`);
     return `{${properties}}`;
   }
 
@@ -57,6 +62,13 @@ export function exactText(input: unknown): string {
   }
 
   return write(input);
+}
+
+/** Only the source of a class shows one. Two such instances may differ although all their properties are equal. */
+function hasPrivateField(value: object): boolean {
+  if (isPlain(value)) return false;
+  const prototype = Object.getPrototypeOf(value);
+  return READS_PRIVATE_FIELD.test(String(prototype.constructor)) || hasPrivateField(prototype);
 }
 
 /** An instance with methods or getters but no properties, such as an amount that is kept in a private field. */

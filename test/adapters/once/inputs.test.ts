@@ -232,3 +232,26 @@ test('a step beside a failed one keeps the lease for as long as it runs, and the
     jest.useRealTimers();
   }
 });
+
+describe('an instance with public properties', () => {
+  class Price extends Money {
+    currency = 'usd';
+  }
+  class Colour {
+    hex = '#fff';
+    #check() {}
+    paint() {
+      this.#check();
+    }
+  }
+  const run = (input) => once('pay', () => 'ran', { key: () => 'k', store: memoryStore() })({ input });
+
+  test('is refused if it also has a private field, which may be all that differs', async () => {
+    await expect(run(new Price())).rejects.toThrow('it holds a Price with a private field');
+  });
+
+  test('runs if toJSON shows that field, or if only a method is private', async () => {
+    expect(await run(Object.assign(new Price(), { toJSON: () => ({ cents: 5 }) }))).toBe('ran');
+    expect(await run(new Colour())).toBe('ran');
+  });
+});
