@@ -63,10 +63,9 @@ export function adviceOnStop(lines: Log['lines']): { problem: string; advice: st
   return undefined;
 }
 
-/** For a retry that is declined although the undisturbed run was not. */
-export function adviceOnDecline({ records }: CrashingStore): string | undefined {
-  if (!records.some((record) => journalOf(record).steps().length > 0)) return undefined;
-  return `A 4xx is not stored over a step that threw, or that the code has skipped. ${SAME_PATH}`;
+/** For a retry that stands still or is declined, as one is that has skipped a step. */
+export function adviceOnRetry({ records }: CrashingStore): string | undefined {
+  return records.some((record) => journalOf(record).steps().length > 0) ? SAME_PATH : undefined;
 }
 
 /** The core's own words, if the code went on past a step in doubt. They name the step and the way out. */

@@ -5,10 +5,10 @@ import { NEVER_MS } from '../core/record/job-state.ts';
 import type { MemoryStore, MemoryStoreOptions } from '../stores/memory.ts';
 import { setStandIn, standIn } from '../stores/stand-in.ts';
 import {
-  adviceOnDecline,
   adviceOnDoubt,
   adviceOnEffects,
   adviceOnRepeat,
+  adviceOnRetry,
   adviceOnStart,
   adviceOnStop,
   adviceOnStuck,
@@ -183,7 +183,7 @@ export class Trial {
         cause,
         adviceOnRepeat(this.#plan, this.#crashing) ??
           adviceOnStart(this.#crashing) ??
-          (isDecline(answer) ? adviceOnDecline(this.#crashing) : undefined),
+          (isDecline(answer) ? adviceOnRetry(this.#crashing) : undefined),
       );
     }
   }
@@ -281,6 +281,8 @@ export class Trial {
     if (await isFrozen(ending))
       throw this.#stuck(
         `${member} does not answer, and the timers are fake. If the handler waits for one, advance them inside ${member}.`,
+        undefined,
+        this.#calls.length > 0 ? adviceOnRetry(crashing) : undefined,
       );
     this.#calls.push(answering);
     const answer = await ending;

@@ -297,7 +297,7 @@ export const RIGHT = {
   },
 };
 
-/** `fails` is the point, and `says` a part of the advice. */
+/** `fails` is the point, and `says` a part of the advice. With `waits`, the core sets a timer before it stops it. */
 export const BROKEN = {
   'skips a step with an undo once its effect is there': {
     work: then201((world, { step }) => world.hotel.count() || holdRoom(world, step)),
@@ -311,6 +311,7 @@ export const BROKEN = {
       await step('charge', world.card.make);
     }),
     verify: exactly({ hotel: 1, card: 1 }),
+    waits: true,
     fails: 'Step "charge" is waiting for the code to reach step "room"',
     says: 'read that in a step',
   },
@@ -327,6 +328,7 @@ export const BROKEN = {
       return answer(201);
     },
     verify: exactly({ hotel: 1 }),
+    waits: true,
     fails: 'rollback() cannot begin',
     says: 'read that in a step',
   },
@@ -334,6 +336,7 @@ export const BROKEN = {
     work: async ({ hotel }, { step }) =>
       hotel.count() ? answer(404) : step('room', hotel.make).then(() => answer(201)),
     verify: exactly({ hotel: 1 }),
+    needsStatus: true,
     fails: 'The last one was answered with 404',
     says: 'read that in a step',
   },

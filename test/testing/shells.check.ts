@@ -21,28 +21,34 @@ describe.each(CASES)('through %s, with %s timers', (shell, timers) => {
   test.each(Object.entries(RIGHT))('passes a handler that %s', (_, handler) =>
     expectRight(handler, ...through),
   );
-  test.each(Object.entries(BROKEN))('fails a handler that %s', (_, handler) =>
-    expectBroken(handler, ...through),
+  // To `once`, a 404 is a result like any other.
+  const broken = Object.entries(BROKEN).filter(
+    ([, { waits, needsStatus }]) => !(waits && timers === 'fake') && !(needsStatus && shell === 'once'),
   );
+  test.each(broken)('fails a handler that %s', (_, handler) => expectBroken(handler, ...through));
 });
 
-test.each([
-  ['real', 'the rollback does not finish'],
-  ['fake', 'the timers are fake'],
-])(
-  'with %s timers, a step that a rollback does not reach is named, and the clock is put back',
-  async (timers, problem) => {
-    if (timers === 'fake') jest.useFakeTimers();
+test.each(Object.entries(BROKEN).filter(([, { waits }]) => waits))(
+  'with fake timers, a handler that %s still gets its advice, and the clock is put back',
+  async (_, handler) => {
+    jest.useFakeTimers();
     const found = Date;
-    async function work({ hotel }, { step, rollback }) {
-      // Like a check for a free room, which the first try's own hold has taken.
-      if (hotel.count() === 0) await step('room', hotel.make, { undo() {} });
-      await rollback();
-      return { statusCode: 402 };
-    }
-    await expect(crashTestOf({ work, verify() {} })).rejects.toThrow(
-      new RegExp(`${problem}.*never undoes step "room"`, 's'),
-    );
+    await expectBroken({ ...handler, fails: 'the timers are fake' });
     expect(Date).toBe(found);
   },
 );
+
+test('an undo that a rollback on record no longer reaches is named', async () => {
+  async function work(world, { step, rollback }) {
+    const undo = () => {
+      world.isGivenUp = true;
+      throw new Error('Busy');
+    };
+    if (!world.isGivenUp) await step('room', world.hotel.make, { undo });
+    await rollback();
+    return { statusCode: 402 };
+  }
+  await expect(crashTestOf({ work, verify() {} })).rejects.toThrow(
+    /the rollback does not finish.*never undoes step "room"/s,
+  );
+});
