@@ -78,12 +78,16 @@ describe.each(languages)('the %s loop', (language) => {
       const began = Date.now();
       const clock = import.meta.jest.spyOn(Date, 'now').mockReturnValue(began);
       const held = route.hold();
-      // It is never resumed, and fails when the route closes.
-      sendFirst().catch(() => {});
+      const dead = sendFirst();
       await held;
       const result = await run((_call, slept) => void clock.mockReturnValue(began + Math.ceil(slept * 1000)));
       expect(result).toMatchObject({ outcome: 'success', output: '{"id":2}' });
       expect(result.slept).toBeGreaterThan(leaseSeconds - 1);
+
+      // Left hanging, it would go on renewing its lost lease while later checks run.
+      import.meta.jest.spyOn(console, 'error').mockImplementation(() => {});
+      route.resume();
+      await dead;
     },
   );
 
