@@ -9,7 +9,8 @@ import { INPUT, isStepLabel, ROLLBACK, subjectOf, undoLabel, undoneStep } from '
  * | Label         | State         | Means                                        | `json`              |
  * | ------------- | ------------- | -------------------------------------------- | ------------------- |
  * | `"NAME"`      | `begun`       | In doubt: the work may have had its effect   |                     |
- * |               | `threw`       | The code has not gone on from its error      |                     |
+ * |               | `threw`       | The code has not gone on from its error      | `FAILED_INSIDE`, or |
+ * |               |               |                                              | nothing             |
  * |               | `job`         | In doubt until the job's own record is done  | That record's id    |
  * |               | `failed`      | It threw, and the code went on from that     | The error           |
  * |               | `unsaved`     | Work and writes happened, the result is lost | Why                 |
@@ -47,6 +48,9 @@ const LINE_BYTES = 16;
 
 const SKIPPED =
   '{"name":"Error","message":"This step was settled by hand, with retry --skip.","code":"step_skipped"}';
+
+/** Each try has failed, but one only at a step inside it. The work before that step may have sent its own key. */
+export const FAILED_INSIDE = '"inside"';
 
 export const JOURNAL_IS_FULL = "the operation's saved steps exceed 320 KB";
 

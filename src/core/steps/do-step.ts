@@ -2,7 +2,7 @@ import { badStep, describeError, withCauses } from '../base/error.ts';
 import { fromJson, toResultJson } from '../base/json.ts';
 import { logError } from '../base/log.ts';
 import { type Span, traceOf } from '../call/tracing.ts';
-import { type Entries, type Entry, JOURNAL_IS_FULL, type Journal } from '../lock/journal.ts';
+import { type Entries, type Entry, FAILED_INSIDE, JOURNAL_IS_FULL, type Journal } from '../lock/journal.ts';
 import { undoLabel } from '../lock/labels.ts';
 import { type TransactWrite, underCrashTest } from '../record/store.ts';
 import { runInside } from './enclosing.ts';
@@ -17,8 +17,8 @@ const MAX_CAUSE_LENGTH = 100;
 
 /** How far one try of a step has come, which says what an error from it means. */
 interface Try {
-  /** An earlier try may have had its effect. */
-  readonly followsDoubt: boolean;
+  /** What became of the earlier tries, if there were any. */
+  readonly earlier: 'failed' | 'failed inside' | 'in doubt';
   stage: 'before work' | 'work' | 'after work' | 'saving';
   result?: Entry;
 }
@@ -28,7 +28,7 @@ export async function doStep(parts: Parts, step: Step, span?: Span): Promise<Ent
   const { label, key, options, job } = step;
   const { call, writer, progress, gate } = parts;
   const before = writer.journal.get(label);
-  const thisTry: Try = { followsDoubt: keySinceMs(writer, label) !== undefined, stage: 'before work' };
+  const thisTry: Try = { earlier: earlierTries(writer, label), stage: 'before work' };
   if (before) oweUndo(writer.journal, step);
   gate.checkMayWork(step);
   try {
@@ -64,6 +64,11 @@ export async function doStep(parts: Parts, step: Step, span?: Span): Promise<Ent
     if (writer.journal.has(label) && job?.how !== 'run') await noteFailure(parts, step, thisTry, error);
     throw error;
   }
+}
+
+function earlierTries(writer: Parts['writer'], label: string): Try['earlier'] {
+  if (keySinceMs(writer, label) === undefined) return 'failed';
+  return writer.journal.get(label)?.json === FAILED_INSIDE ? 'failed inside' : 'in doubt';
 }
 
 /** No work starts until the record says that it may have. So a step that is not on record never ran. */
@@ -153,16 +158,18 @@ async function writesOf(
 async function noteFailure(parts: Parts, step: Step, thisTry: Try, error: unknown): Promise<void> {
   const { label, key, options, outer } = step;
   const { writer, failures } = parts;
-  const { stage, result, followsDoubt } = thisTry;
+  const { stage, result, earlier } = thisTry;
   const proof = proofFor(parts, step, stage, error);
-  const hasFailed = proof === 'every try' || (proof === 'this try' && !followsDoubt);
+  const hasFailed = proof === 'every try' || (proof !== 'no try' && earlier !== 'in doubt');
+  const leftNothing = proof === 'every try' || (proof === 'this try' && earlier === 'failed');
 
-  const sinceMs = hasFailed ? undefined : (writer.journal.get(label)?.sinceMs ?? Date.now());
+  const sinceMs = leftNothing ? undefined : (writer.journal.get(label)?.sinceMs ?? Date.now());
+  const json = hasFailed && !leftNothing ? FAILED_INSIDE : '';
   const owed: Entry = { state: 'owed', json: `[${result?.json}]` };
   const keepsResult =
     options.undo && result?.state === 'done' && writer.journal.reserve(undoLabel(label), owed);
   const undo: Entries = keepsResult ? [[undoLabel(label), owed]] : [];
-  await writer.note([[label, { state: 'threw', json: '', outer, sinceMs }], ...undo]);
+  await writer.note([[label, { state: 'threw', json, outer, sinceMs }], ...undo]);
 
   async function lookAgain(): Promise<void> {
     const found = await lookUp(key, options);
@@ -182,13 +189,19 @@ async function noteFailure(parts: Parts, step: Step, thisTry: Try, error: unknow
   });
 }
 
-function proofFor({ progress, earlier }: Parts, step: Step, stage: Try['stage'], error: unknown): Proof {
+/** An inner step's error is judged at that step. It says nothing of this step's own calls, or of its earlier tries. */
+function proofFor(
+  { progress, earlier }: Parts,
+  step: Step,
+  stage: Try['stage'],
+  error: unknown,
+): Proof | 'inside' {
   if (step.job || earlier.errorInside(step)) return 'no try';
   if (stage !== 'work') return stage === 'before work' ? 'this try' : 'no try';
   const inner = withCauses(error)
     .map((cause) => progress.throwerOf(cause))
     .find((thrower) => isInside(thrower, step));
-  // An inner step's error is judged at that step, unless that is optional, and says nothing of this one's earlier tries.
-  const proof = inner && mattersTo(step, inner) ? 'this try' : proofOf(error);
-  return inner && proof === 'every try' ? 'this try' : proof;
+  if (!inner) return proofOf(error);
+  // An optional step holds nothing up, so its doubt passes to the step that lets its error out.
+  return mattersTo(step, inner) || proofOf(error) !== 'no try' ? 'inside' : 'no try';
 }

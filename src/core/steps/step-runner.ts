@@ -5,7 +5,7 @@ import type { Call } from '../call/call.ts';
 import type { Result } from '../call/result.ts';
 import type { Awaitable } from '../call/settings.ts';
 import { traced } from '../call/tracing.ts';
-import { hasHappened, isUnended, JOURNAL_IS_FULL } from '../lock/journal.ts';
+import { hasHappened, isInDoubt, isUnended, JOURNAL_IS_FULL } from '../lock/journal.ts';
 import { stepName } from '../lock/labels.ts';
 import type { Writer } from '../lock/writer.ts';
 import type { TransactWrite } from '../record/store.ts';
@@ -221,7 +221,12 @@ export class StepRunner {
     // A deployment may have added the undo since the step ran.
     if (saved) oweUndo(journal, step);
     await this.#order.wait(label, hasEnded);
-    await (hasEnded ? gate.beforeReplay(step, seen) : gate.beforeWork(step, seen));
+    await (hasEnded ? gate.beforeReplay(step, seen) : gate.beforeWork(step, seen)).catch((error: unknown) => {
+      // An earlier attempt's step now counts as reached, though nothing has settled it.
+      if (!hasJustThrown && isInDoubt(journal.get(label)))
+        failures.add({ label, error, step, doubt: 'undecided' });
+      throw error;
+    });
 
     if (isFailed) {
       progress.noteReplay(label);

@@ -187,6 +187,17 @@ describe("an inner step's error", () => {
     expect([await codeOf(attempt()), await attempt()]).toEqual(['in_progress', 'declined']);
   });
 
+  test("leaves the outer step's own key to age", async () => {
+    const cards = provider();
+    const attempt = operation(({ step }) =>
+      step('order', (key) => cards.call(key) && step('ship', throwing(LIMITED))),
+    );
+    await codeOf(attempt());
+    await codeOf(attempt());
+    skipSeconds(2 * 86_400);
+    expect([await codeOf(attempt()), cards.effects.length]).toEqual(['key_expired', 1]);
+  });
+
   test('does not settle an earlier try of the outer step', async () => {
     const attempt = operation(({ step }, number) =>
       number === 1 ? step('pay', throwing(TIMEOUT)) : pay(step, throwing(DECLINED)),
@@ -248,6 +259,23 @@ describe('what an earlier attempt left', () => {
     );
     await codeOf(attempt());
     expect(await attempt()).toBe('ended');
+  });
+
+  test('stays in doubt if it is called, but refused because a job is open', async () => {
+    const [charge, work] = [failingOnce(TIMEOUT, 'ch_1'), failingOnce(CRASH)];
+    const book = job('book', work);
+    const attempt = operation(async ({ step, run }, number) => {
+      if (number === 1)
+        return Promise.all([step('charge', () => sleep(20).then(charge)), sleep(5).then(() => run(book, 1))]);
+      const paid = await step('charge', charge).catch(() => 'unpaid');
+      await run(book, 1);
+      return paid;
+    });
+    await codeOf(attempt());
+    expect(await codeOf(attempt())).toBe('in_progress');
+    skipSeconds(31);
+    await finisher([book], { store: attempt.store })();
+    expect(await attempt()).toBe('ch_1');
   });
 
   test('lets a rollback skip a step if a later one is reached', async () => {
