@@ -17,9 +17,11 @@ export interface StartedJob {
   readonly isAwaited: boolean;
 }
 
-/** The steps and the refused commits, in the order in which they ended. */
+/** The steps and the refused commits, in the order in which they ended. What a `threw` holds is the core's own mark. */
 export function stepsAndCommits(journal: Journal): [label: string, entry: Entry][] {
-  return [...journal].filter(([label]) => isStepLabel(label) || commitNumberOf(label) !== undefined);
+  return [...journal]
+    .filter(([label]) => isStepLabel(label) || commitNumberOf(label) !== undefined)
+    .map(([label, entry]) => [label, entry.state === 'threw' ? { ...entry, json: '' } : entry]);
 }
 
 /** Which of its operation's commits the label stands for, if it is a commit's. */

@@ -206,6 +206,10 @@ describe('--skip', () => {
         await step('charge', declined);
       }),
     );
+    expect((await json('inspect', '--id', order.id, '--body')).steps.slice(1)).toEqual([
+      { name: 'charge', state: 'threw', noEffect: true },
+      { name: 'book', state: 'threw' },
+    ]);
     await expectRefusal('--as-failed', order.id, '--skip', 'book');
     expect((await retry(order.id, '--skip', 'charge')).code).toBe(0);
   });
