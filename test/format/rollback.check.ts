@@ -1,36 +1,17 @@
 // Runs the releases that wrote formats 1 to 3, from the git history, beside this one.
-import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { jest } from '@jest/globals';
 import * as today from '../../src/index.ts';
 import { memoryStore } from '../../src/testing.ts';
-import { CRASH, codeOf, DAY, failingOnce } from '../core/operations.ts';
+import { CRASH, codeOf, DAY, failingOnce, provider } from '../core/operations.ts';
 import { useAws } from '../support/aws.ts';
 import { lambdaContext, restEvent } from '../support/events.ts';
 import { created, gist, skipSeconds, UNAVAILABLE, useLog } from '../support/harness.ts';
+import { useRelease } from './releases.ts';
 
 const { withIdempotency } = today;
 const aws = useAws();
 useLog();
-
-/** The lite entry point of the release at `commit`, once the tests have begun. */
-function useRelease(commit) {
-  const released = {};
-  let directory;
-  beforeAll(async () => {
-    // Inside the checkout, so that its imports find node_modules.
-    mkdirSync('.local', { recursive: true });
-    directory = mkdtempSync(resolve('.local/release-'));
-    execFileSync('tar', ['-x', '-C', directory], {
-      input: execFileSync('git', ['archive', commit, 'src'], { maxBuffer: Infinity }),
-    });
-    Object.assign(released, await import(`${directory}/src/lite.ts`));
-  });
-  afterAll(() => rmSync(directory, { recursive: true }));
-  return released;
-}
 
 describe.each(['c0b4c10', '0e14c45'])('the release %s', (commit) => {
   const released = useRelease(commit);
@@ -199,5 +180,99 @@ describe('the release 95a14bd, which has no encryption', () => {
     expect(await released.withIdempotency(() => created(2))(event, lambdaContext())).toMatchObject(
       created(1),
     );
+  });
+});
+
+describe('the release 95a14bd, which records most steps only after their work', () => {
+  const releases = { old: useRelease('95a14bd'), new: today };
+  const STEPS = ['room', 'charge', 'mail'];
+  const FAULTS = STEPS.flatMap((step) => ['loses its reply', 'dies', 'is refused'].map((how) => [step, how]));
+  const TURNS = [
+    ['old', 'new', 'old'],
+    ['new', 'old', 'new'],
+  ];
+
+  /** One booking, as a function or as a job. Each step has a provider that forgets a key after a day. */
+  function booking(isJob) {
+    const options = { namespace: randomUUID() };
+    const providers = Object.fromEntries(STEPS.map((name) => [name, provider()]));
+    let fault = [];
+    let death;
+    const call = (name) => async (key) => {
+      const how = fault[0] === name && fault[1];
+      if (how === 'is refused') throw Object.assign(new Error('No'), { code: 'refused' });
+      providers[name].losesReply = how === 'loses its reply';
+      const id = providers[name].call(key);
+      return how === 'dies' ? new Promise(() => death.resolve()) : id;
+    };
+    const work = async (_trip, { step }) => [
+      await step('room', call('room'), { undo: String }),
+      await step('pay', () => step('charge', call('charge'))),
+      await step('mail', call('mail'), { recover: providers.mail.find }),
+    ];
+    const send = ({ once, job }) =>
+      once('route', isJob ? (trip, { run }) => run(job('book', work), trip) : work, {
+        ...options,
+        key: String,
+      })(1, lambdaContext());
+    const finish = ({ finisher, job }) => finisher([job('book', work)], options)({}, lambdaContext());
+    let hasBegun = false;
+    return {
+      send: (release) => send(releases[release]),
+      effects: () => STEPS.map((name) => providers[name].effects.length),
+      /** After the first, a job's attempts are the finisher's. */
+      async attempt(release, nextFault = [], pauseSeconds = 900) {
+        [fault, death] = [nextFault, Promise.withResolvers()];
+        await Promise.race([codeOf((isJob && hasBegun ? finish : send)(releases[release])), death.promise]);
+        [fault, hasBegun] = [[], true];
+        skipSeconds(pauseSeconds);
+      },
+    };
+  }
+
+  describe.each([
+    ['an operation', false],
+    ['a job', true],
+  ])('%s', (_what, isJob) => {
+    describe.each(TURNS)('under %s, %s and %s in turn', (first, second, third) => {
+      test.each(FAULTS)(
+        'has each effect once if "%s" %s, whatever stops the next attempt',
+        async (...fault) => {
+          for (const next of FAULTS) {
+            const { attempt, send, effects } = booking(isJob);
+            await attempt(first, fault);
+            await attempt(second, next);
+            await attempt(third);
+            expect([next, effects()]).toEqual([next, [1, 1, 1]]);
+            expect(await send(second)).toEqual(Array(3).fill('ch_1'));
+          }
+        },
+      );
+
+      test.each(['loses its reply', 'dies'])(
+        'is not charged again two days after its charge %s',
+        async (how) => {
+          for (const between of [undefined, ['charge', 'dies'], ['charge', 'loses its reply']]) {
+            const { attempt, send, effects } = booking(isJob);
+            await attempt(first, ['charge', how]);
+            if (between) await attempt(second, between);
+            skipSeconds(2 * DAY);
+            const codes = [await codeOf(send(second)), await codeOf(send(third))];
+            expect([between, codes, effects()]).toEqual([between, ['key_expired', 'key_expired'], [1, 1, 0]]);
+          }
+        },
+      );
+    });
+  });
+
+  test('a failure that this release has proved is in doubt again once that release has held the lock', async () => {
+    const codes = [];
+    for (const second of ['new', 'old']) {
+      const { attempt, send } = booking(false);
+      await attempt('new', ['room', 'is refused']);
+      await attempt(second, ['room', 'is refused'], 2 * DAY);
+      codes.push(await codeOf(send('new')));
+    }
+    expect(codes).toEqual(['no error', 'key_expired']);
   });
 });
