@@ -16,12 +16,15 @@ export function createTable({ honoursTokens }, flaw) {
   const store = memoryStore();
   const appliedTokens = new Set();
   const ids = new Set();
+  /** Every record that has been stored, since a write names the one that it replaces only by its fence. */
+  const versions = new Map();
   /** What the index would hold after each write of a job. */
   const indexes = [{}];
 
   async function flawed(id, write, hasWrites) {
     const current = await store.read(id);
-    const isAffected = current && flaw?.purpose === purposeOf(write, hasWrites);
+    const isAffected =
+      current && flaw?.purpose === purposeOf(write, versions.get(nameOf(write.expected)), hasWrites);
     return isAffected ? { ...write, ...flaw.change(write, current) } : write;
   }
 
@@ -56,6 +59,7 @@ export function createTable({ honoursTokens }, flaw) {
       const result = await METHODS[method](...args, request);
       const after = await store.read(id);
       ids.add(id);
+      if (after) versions.set(nameOf(after), after);
       if (before?.job !== after?.job) indexes.push({ ...indexes.at(-1), [id]: after?.job });
       return { result, before, after, written: store.writes.slice(count).map(({ Put }) => Put.Item) };
     },
@@ -76,7 +80,11 @@ export function createTable({ honoursTokens }, flaw) {
   };
 }
 
-function purposeOf({ record, expected }, hasWrites) {
+function nameOf({ owner, state, version }) {
+  return `${owner} ${state} ${version}`;
+}
+
+function purposeOf({ record, expected }, replaced, hasWrites) {
   if (!record) return 'a release';
   if (record.state === 'completed') {
     if (hasWrites) return 'a commit';
@@ -84,6 +92,6 @@ function purposeOf({ record, expected }, hasWrites) {
   }
   if (record.owner !== expected.owner) return 'a take-over';
   if (record.heldUntilMs === 0) return 'a release of a bound key';
-  if (record.heldUntilMs > expected.heldUntilMs) return 'a renewal';
+  if (record.heldUntilMs > replaced?.heldUntilMs) return 'a renewal';
   return hasWrites ? 'a step with writes' : 'a step';
 }

@@ -23,6 +23,8 @@ export const MAY_BE_UNKNOWN = {
     chain.some((one) => steps.get(one).retry && caller.told.has(one)),
   'work whose writes were refused': ({ name, status, toldInTurn, caller }) =>
     (status === ROLLBACK ? caller.told : toldInTurn).get(name) === REFUSED_WRITES,
+  'work whose own call succeeded, before a step inside it failed': ({ name, told, ownCalls }) =>
+    told.has(name) && told.get(name) !== RUNNING && ownCalls.get(name) === 'succeeded',
   'a result that comes after it has lost a race, but no later than the answer': ({ name, toldInTurn }) =>
     isResult(toldInTurn.get(name)),
   'a saved result that the code has asked for, and does not wait for': ({ chain, told, caller }) =>

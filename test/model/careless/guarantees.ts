@@ -24,6 +24,8 @@ export function createJudge({ steps }, { usesOnce }, requests) {
   const toldInside = new Map();
   /** The steps whose results have ever been on record. */
   const saved = new Set();
+  /** For each outer step that calls a provider itself, how that call last went. */
+  const ownCalls = new Map();
   const beganAt = Date.now();
 
   const tell = ({ name }, what) => story.push(`${name} ${what}`);
@@ -88,7 +90,7 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       const owesUndo = chain.some((one) => steps.get(one).undo);
       if (status === ROLLBACK && owesUndo) demand(isAllowed(BEYOND_REACH, effect), UNDONE, what);
       else if (told.get(name) !== RESULT) {
-        const facts = { ...ending, name, chain, owesUndo, isSuccess, steps, saved };
+        const facts = { ...ending, name, chain, owesUndo, isSuccess, steps, saved, ownCalls };
         const isExcused = isAllowed(BEYOND_REACH, effect) || isAllowed(MAY_BE_UNKNOWN, facts);
         demand(isExcused, KNOWN, `${what}, from which it had ${told.get(name) ?? 'nothing'}`);
       }
@@ -124,6 +126,11 @@ export function createJudge({ steps }, { usesOnce }, requests) {
         }),
       );
       return caller;
+    },
+    async callingItself(name, call) {
+      ownCalls.set(name, 'begun');
+      await call();
+      ownCalls.set(name, 'succeeded');
     },
     inside(caller, name, work) {
       caller.ranInside.add(name);

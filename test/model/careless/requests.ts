@@ -51,7 +51,7 @@ export function send(request, network, { mustEnd }, source, judge) {
         if (hasLost) noteLoss();
         return hasLost;
       },
-      callProvider: (name, key) => providers.work(caller, name, key),
+      callProvider: (name, key) => judge.callingItself(name, () => providers.work(caller, name, key)),
       forget: (code) => void code().catch(() => {}),
       isDecline: (error) => error.isDecline || error.name === 'TransactionCanceledException',
       httpError: (statusCode) => Object.assign(new Error('The handler threw.'), { statusCode }),

@@ -71,6 +71,7 @@ export function createJudge(scenario) {
       if (before === after) return;
       const { id } = after ?? before;
       records.set(id, after);
+      request.hasJustRenewed = after?.owner === before?.owner && after.heldUntilMs > before.heldUntilMs;
       if (after?.owner !== before?.owner) holders.set(id, request);
       const entries = [...Journal.open(after?.steps)].map(([label, { state }]) => `${label} ${state}`);
       story.push(

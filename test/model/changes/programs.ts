@@ -107,7 +107,9 @@ export const PROGRAMS = {
     versions: {
       async usual({ step, check, start, rollback }) {
         await step('charge', SAFE);
-        await ((await check()) ? start('issue') : rollback());
+        const isSound = await check();
+        if (isSound) await start('issue');
+        if (!isSound || !(await check())) await rollback();
       },
     },
   },

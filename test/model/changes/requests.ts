@@ -28,7 +28,9 @@ export function send(request, network, scenario, judge, wakeUps) {
     function step(name, { service = name, local, inside, recover, undo, ...options } = {}) {
       const wasOvertaken = judge.isOvertaken(request, given.id);
       function work(key) {
-        if (wasOvertaken) judge.startedWhenOvertaken(request, name);
+        // If a renewal's reply is held up, the attempt may be overtaken without a way to know it.
+        const hasLapsed = judge.isOvertaken(request, given.id) && !request.hasJustRenewed;
+        if (wasOvertaken || hasLapsed) judge.startedWhenOvertaken(request, name);
         return call(() => judge.work(request, service, key) ?? key);
       }
       const undoing = (_result, { key, undoKey }) =>

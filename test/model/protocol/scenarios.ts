@@ -66,7 +66,7 @@ const withoutSteps = turns(
 const withSteps = turns(
   6,
   request(someSteps),
-  sprint(newest, 0, 1, 2, 3, 3, 3, 4, 5, 5, 6, 7, 8, 10, 20),
+  sprint(newest, 0, 1, 2, 3, 4, 5, 5, 5, 6, 7, 7, 8, 10, 12, 20),
   setbacks(4),
   upTo(4, disturbance),
   jump,
@@ -87,7 +87,7 @@ const handOvers = turns(
 const lateWrites = turns(
   2,
   request(fc.constant([{ name: 'writes', handler: 'catches' }])),
-  sprint(newest, 3),
+  sprint(newest, 5),
   move('fail', { pick: newest, lingers: fc.constant(true) }),
   sprint(newest, 2),
   upTo(2, disturbance),
