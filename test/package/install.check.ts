@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { useAws } from '../support/aws.ts';
 import {
@@ -118,16 +118,20 @@ describe.each([
     'as a %s, the construct stages the layer with the oldest CDK that it allows',
     async (type, load) => {
       await install(project, `aws-cdk-lib@${floorsOf('aws-cdk-lib')[0]}`, 'constructs@10');
-      const app = `const { App, Stack, aws_lambda: lambda } = ${load('aws-cdk-lib')};
+      const app = `const { App, Duration, Stack, aws_lambda: lambda } = ${load('aws-cdk-lib')};
       const { Idempotency } = ${load('idempotency-layer/cdk')};
       const stack = new Stack(new App({ outdir: '${type}' }), 'Payments');
       const props = { runtime: lambda.Runtime.NODEJS_22_X, handler: 'index.handler', code: lambda.Code.fromInline('1') };
       const idempotency = new Idempotency(stack, 'Idempotency', { name: 'payments' });
       idempotency.attach(new lambda.Function(stack, 'Own', props));
       idempotency.addAlarms();
+      idempotency.attachFinisher(new lambda.Function(stack, 'Finisher', { ...props, timeout: Duration.minutes(1) }));
       Idempotency.fromName(stack, 'Shared', 'other').attach(new lambda.Function(stack, 'Guest', props));
       stack.node.root.synth();`;
       await evaluate(project, type, app);
+      const template = readFileSync(join(project, type, 'Payments.template.json'), 'utf8');
+      expect(template).toMatch(/"WarmUpPeriodDurationInMinutes": 30/);
+      expect(template).toMatch(/"MaximumEventAgeInSeconds": 120/);
       const asset = readdirSync(join(project, type)).find((name) => name.startsWith('asset.'));
       const filesIn = (directory) => readdirSync(directory, { recursive: true }).sort();
       expect(filesIn(join(project, type, asset))).toEqual(filesIn('dist/layer'));
@@ -135,8 +139,10 @@ describe.each([
   );
 });
 
-test('npm refuses it beside Middy 5, which stores nothing when a hook returns a value', async () => {
+test('npm installs it beside Middy 5, and refuses it beside Middy 3', async () => {
   const project = await newProject({ 'package.json': {} });
-  await install(project, '@middy/core@5');
-  await expect(install(project, '--loglevel=error', tarball.path)).rejects.toThrow(/ERESOLVE.*@middy\/core/s);
+  await install(project, '@middy/core@5', tarball.path);
+  const older = await newProject({ 'package.json': {} });
+  await install(older, '@middy/core@3');
+  await expect(install(older, '--loglevel=error', tarball.path)).rejects.toThrow(/ERESOLVE.*@middy\/core/s);
 });

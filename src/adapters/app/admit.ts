@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { IdempotencyContext } from '../../core/attempt/context.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { type Next, protect } from '../../http/protect.ts';
@@ -24,8 +23,6 @@ export interface AppResponse {
 export interface Admitted {
   readonly idempotency: IdempotencyContext;
   readonly recording?: Recording;
-  /** Calls the rest of the app inside the attempt's span, so that its spans are that one's children. */
-  readonly within: <T>(rest: () => T) => T;
   /**
    * For a request without a key. If `error` is a refusal by `once`, this sends its 409 or 503 and returns true.
    * For a request with a key, the recording does that.
@@ -48,12 +45,8 @@ export async function admit(
   const source = misplaced
     ? { ...request.source, isBodyOver: () => Promise.reject(misplaced) }
     : request.source;
-  let within: Admitted['within'] = (rest) => rest();
   const protection = await handOver((next: Next) =>
-    protect(settings, requestOf({ ...request, source, committed }), (held) => {
-      if (settings.tracer) within = AsyncLocalStorage.snapshot();
-      return next(held);
-    }),
+    protect(settings, requestOf({ ...request, source, committed }), next),
   );
 
   function send(verdict: { readonly response: HttpResponse } | undefined): boolean {
@@ -67,7 +60,6 @@ export async function admit(
     if (verdict.type === 'skipped') {
       return {
         idempotency: verdict.idempotency,
-        within,
         answerError: (error) => send(verdict.refusalFor(error)),
       };
     }
@@ -77,7 +69,7 @@ export async function admit(
   presetHeaders = response.headers();
   const recording = new Recording(protection, presetHeaders);
   if (guard) guard.recording ??= recording;
-  if (!response.isAnswered()) return { idempotency: protection.given[0].idempotency, recording, within };
+  if (!response.isAnswered()) return { idempotency: protection.given[0].idempotency, recording };
   // A timer has answered while the key was being claimed, so no one waits for the handler.
   await recording.abandon();
   return undefined;

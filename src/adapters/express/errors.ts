@@ -8,21 +8,24 @@ import type { Admitted } from '../app/admit.ts';
  */
 type ExpressRoute = Record<string, ((handler: ErrorRequestHandler) => unknown) | undefined>;
 
-const admittedRequests = new WeakMap<Request, Admitted>();
+/** Not a `WeakMap`, whose entry would keep a large body from being collected young. */
+const ADMITTED = Symbol('admitted');
+type Watched = Request & { [ADMITTED]?: Admitted };
+
 const watchedMethods = new WeakMap<ExpressRoute, string[]>();
 
 const noteError: ErrorRequestHandler = (error, req, _res, next) => {
-  const admitted = admittedRequests.get(req);
+  const admitted = (req as Watched)[ADMITTED];
   // An error after the answer, as from sending twice, does not change what that answer means.
   if (admitted?.recording?.hasEnded === false) admitted.recording.noteError(error);
   if (!admitted?.answerError?.(error)) next(error);
 };
 
 /** Watches the request's route for errors, now or when the router has found one. */
-export function watchErrors(req: Request, admitted: Admitted): void {
+export function watchErrors(req: Watched, admitted: Admitted): void {
   // A handler for HEAD would stop the route from answering it as a GET.
   if (req.method === 'HEAD') return;
-  admittedRequests.set(req, admitted);
+  req[ADMITTED] = admitted;
   let route: ExpressRoute | undefined;
   function watch(found: ExpressRoute | undefined): void {
     route = found;

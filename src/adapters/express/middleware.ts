@@ -1,22 +1,17 @@
 import type { NextFunction, Request, Response } from 'express';
 import type { IdempotencyContext } from '../../core/attempt/context.ts';
 import type { HttpSettings } from '../../http/options.ts';
-import type { Admitted } from '../app/admit.ts';
 import { isGuarded } from '../app/guard.ts';
 import { send, setHead } from '../app/node-response.ts';
 import type { CommittedResponse } from '../app/response.ts';
 import { enter, spelledOut } from './enter.ts';
 import { watchErrors } from './errors.ts';
 
-/** Resolves to what runs the rest of the app, if that is to run. */
-async function guard(
-  settings: HttpSettings,
-  req: Request,
-  res: Response,
-): Promise<Admitted['within'] | undefined> {
-  if (isGuarded(req, settings)) return (rest) => rest();
+/** Resolves to whether the rest of the app is to run. */
+async function guard(settings: HttpSettings, req: Request, res: Response): Promise<boolean> {
+  if (isGuarded(req, settings)) return true;
   const admitted = await enter(settings, req, res);
-  if (!admitted) return undefined;
+  if (!admitted) return false;
 
   watchErrors(req, admitted);
   const { idempotency } = admitted;
@@ -27,7 +22,7 @@ async function guard(
     return given;
   };
   req.idempotency = { ...idempotency, commit };
-  return admitted.within;
+  return true;
 }
 
 /** JSON goes through `res.json`, which is where middleware edits it. */
@@ -48,7 +43,7 @@ export function middleware(settings: HttpSettings): Middleware {
       next(error);
     }
     guard(settings, req as Request, res as Response).then(
-      (within) => within?.(goOn),
+      (goesOn) => goesOn && goOn(),
       (error: unknown) => goOn(asFailure(error)),
     );
   };

@@ -104,7 +104,7 @@ export class FastifyRequestState {
     this.#offer(admitted.idempotency);
     let payload: unknown;
     try {
-      const result = admitted.within(() => handler(this.#request, reply));
+      const result = handler(this.#request, reply);
       if (result === undefined) return reply;
       payload = await result;
     } catch (error) {

@@ -50,8 +50,8 @@ export function wrap(
     );
     if (!admitted) return responseOf(answer as Outgoing);
 
-    const { idempotency, recording, within } = admitted;
-    const run = async (): Promise<Response> => within(() => handler(request, idempotency, ...rest));
+    const { idempotency, recording } = admitted;
+    const run = async (): Promise<Response> => handler(request, idempotency, ...rest);
     if (recording)
       return run().then(
         (result) => returned(result, recording),

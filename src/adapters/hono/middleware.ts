@@ -43,7 +43,7 @@ export function middleware(settings: HttpSettings): MiddlewareHandler {
     );
     if (!admitted) return;
 
-    const { idempotency, recording, within } = admitted;
+    const { idempotency, recording } = admitted;
     c.set('idempotency', idempotency);
     if (!recording) {
       await next();
@@ -51,7 +51,7 @@ export function middleware(settings: HttpSettings): MiddlewareHandler {
       return void (c.error && admitted.answerError?.(c.error));
     }
     try {
-      await record(c, () => within(next), recording);
+      await record(c, next, recording);
     } catch (error) {
       // A result that is no `Response` throws as it is read, and the key must still be settled.
       await recording.abandon();

@@ -7,7 +7,7 @@ import type { MethodRun } from './method-run.ts';
 export type IdempotencyContext = Omit<FullContext, 'commit'>;
 
 /** What the interceptor leaves on a request for the method. Without a key there is no `run`. */
-export interface NestRequestState extends Pick<Admitted, 'answerError' | 'within'> {
+export interface NestRequestState extends Pick<Admitted, 'answerError'> {
   readonly idempotency: IdempotencyContext;
   readonly run: MethodRun | undefined;
 }
