@@ -63,7 +63,7 @@ export function stepCases(open, httpError) {
     const release = jest.fn();
     const post = await open(async (_run, { step, rollback }) => {
       await step('hold', () => 'room', { undo: release });
-      await step('charge', () => fail(new Error('declined'))).catch(() => rollback());
+      await step('charge', () => fail(httpError(402))).catch(() => rollback());
       throw httpError(402);
     });
     const first = await post();
