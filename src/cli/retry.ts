@@ -33,10 +33,10 @@ export const retry: Command = {
     skip: {
       value: 'NAME',
       multiple: true,
-      help: 'Give this step up. This never says that it succeeded. No rollback will undo it, so first take back by hand any effect that must not stay. A step that has a result keeps it. Any other never runs, and code that still calls it is told that it FAILED, by an error with the code step_skipped. If such a step may have had its effect, add --as-failed. To go on from an effect that did happen, do not skip the step: give it a recover that finds the effect, deploy, and run retry. Do not skip a renamed step either, which would run again under its new name: restore the name instead. A skip cannot be taken back.',
+      help: 'Give this step up. This never says that it succeeded. No rollback will undo it, so first take back by hand any effect that must not stay. A step that has a result keeps it. Any other never runs, and code that still calls it is told that it FAILED, by an error with the code step_skipped. A step in doubt is refused, unless you confirm that with --as-failed. To go on from an effect that did happen, do not skip the step: give it a recover that finds the effect, deploy, and run retry. Do not skip a renamed step either, which would run again under its new name: restore the name instead. A skip cannot be taken back.',
     },
     'as-failed': {
-      help: 'With --skip: confirm that the code may treat a step in doubt as failed, and that its undo will not run. A card that the step charged stays charged, while the code may decline the order.',
+      help: 'With --skip: confirm that the code may treat a step in doubt as failed, and that its undo will not run. Give it only if the step had no effect, you have taken the effect back, or the code no longer calls the step. Otherwise an order may be declined with its card still charged.',
     },
     force: {
       help: 'After key_expired, say that you have asked the providers, and that no step or undo in doubt had its effect. inspect lists them under "key". The ages of all these keys then start again, so the next attempt sends them again. If one did have its effect, that will happen twice: so first give a step a recover that finds the effect, and for an undo name its step with --skip.',
