@@ -103,6 +103,24 @@ describe.each(MIDDY_VERSIONS)('%s', (_name, version) => {
     expect(log).toEqual([]);
   });
 
+  test('under observe, a repeat that calls a step gets the same replay as under enforce, in every order', async () => {
+    const bracket = () => ({
+      after: ({ response }) => void Object.assign(response, { body: `[${response.body}]` }),
+    });
+    const observing = () => idempotency({ mode: 'observe', store: memoryStore() });
+    for (const order of permutations([observing, cors, errorHandler, bracket])) {
+      const send = chain(
+        order.map((make) => make()),
+        (run, _event, { idempotency: { step } }) => {
+          const charging = step('charge', () => created(run));
+          return run === 2 ? charging : charging.catch(() => ({ statusCode: 402, body: 'declined' }));
+        },
+      );
+      const first = await send();
+      expect([await send(), await send()]).toEqual([replayOf(first), replayOf(first)]);
+    }
+  });
+
   const withSecret = () => ({ statusCode: 201, body: '{"id":1,"passwordHash":"x"}' });
   const redacted = (response) => ({ ...response, body: '{"id":1}' });
 
