@@ -1,4 +1,4 @@
-import { cp, symlink } from 'node:fs/promises';
+import { cp, mkdtemp, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { BuildOptions } from 'esbuild';
 import { bundle, type Rig, startWorker } from './processes.ts';
@@ -37,7 +37,7 @@ export async function coldStarts(bundled: Rig, only: string): Promise<void> {
   const scenario = scenarioOf(caseOf());
   const rows: Row[] = [];
   for (const [shipped, options] of Object.entries(SHIPPED).filter(([label]) => label.includes(only))) {
-    const rig = { ...bundled, directory: `${bundled.directory}-${rows.length}` };
+    const rig = { ...bundled, directory: await mkdtemp(`${bundled.directory}-`) };
     await ship(rig, options);
     const starts = new Map(NAMES.map((name) => [name, [] as number[]]));
     for (let start = 0; start < STARTS * rig.effort; start += 1) {

@@ -14,7 +14,8 @@ export type Contender =
   | 'finisher'
   | 'jobs'
   | 'our-make-idempotent'
-  | `apps/${'bare' | 'ours' | 'on-dynamodb' | 'nest' | 'node-idempotency' | 'express-idempotency'}`;
+  | 'unwrapped'
+  | `apps/${'bare' | 'bare-nest' | 'ours' | 'on-dynamodb' | 'nest' | 'node-idempotency' | 'express-idempotency'}`;
 
 /** Once loaded, lite runs the same code as the default entry point. */
 export const PAIR = ['powertools', 'default'] as const;

@@ -2,9 +2,12 @@ import { bundle, type Contender, type Rig, startWorker } from './processes.ts';
 import { type Figures, KB } from './report.ts';
 import { type Case, scenarioOf } from './scenario.ts';
 
-/** A contender, or one that takes every case through an interface of its own. */
-export type Entrant =
-  Contender | { readonly name: string; readonly contender: Contender; readonly shell: Case['shell'] };
+/** A contender that takes every case through an interface, or with an option, of its own. */
+export interface Variant extends Partial<Pick<Case, 'shell' | 'option'>> {
+  readonly name: string;
+  readonly contender: Contender;
+}
+export type Entrant = Contender | Variant;
 
 /** CPU µs for one call, by entrant: the mean of `count` calls, so that collections count in full. */
 export type Measure = (each: Case, count: number, only?: readonly string[]) => Promise<Figures>;
@@ -35,8 +38,8 @@ export async function race<T>(
 ): Promise<T> {
   const rowWarmUpCalls = warmUp.length > 0 ? ROW_WARM_UP_CALLS : MOST_WARM_UP_CALLS - SPARE_CALLS;
   const sharedWarmUpCalls = MOST_WARM_UP_CALLS - SPARE_CALLS - rowWarmUpCalls;
-  const named = entrants.map((each) =>
-    typeof each === 'string' ? { name: each, contender: each, shell: undefined } : each,
+  const named = entrants.map(
+    (each): Variant => (typeof each === 'string' ? { name: each, contender: each } : each),
   );
   await bundle(
     rig,
@@ -49,10 +52,14 @@ export async function race<T>(
     rig.table.clear();
     const scenario = scenarioOf(each);
     await Promise.all(
-      running.map(({ ask, contender, shell = each.shell }) => {
-        const stores = contender !== 'apps/bare';
+      running.map(({ ask, contender, shell = each.shell, option = each.option }) => {
+        const stores = !contender.startsWith('apps/bare');
         const path = stores ? each.path : 'first call';
-        return ask({ scenario: { ...scenario, shell, path }, count, check: stores && path !== 'no key' });
+        return ask({
+          scenario: { ...scenario, shell, option, path },
+          count,
+          check: stores && path !== 'no key',
+        });
       }),
     );
   }
@@ -78,4 +85,17 @@ export async function race<T>(
   } finally {
     for (const { stop } of workers) stop();
   }
+}
+
+/** The figures of one row in each of `races` races, every one in new processes, as on Lambda. */
+export async function repeated(
+  rig: Rig,
+  entrants: readonly Entrant[],
+  each: Case,
+  count: number,
+  races: number,
+): Promise<Figures[]> {
+  const results: Figures[] = [];
+  while (results.length < races) results.push(await race(rig, entrants, (measure) => measure(each, count)));
+  return results;
 }

@@ -16,17 +16,29 @@ export function sizeName(bytes: number): string {
   return bytes >= KB / 2 ? `${bytes / KB} KB` : `${bytes} B`;
 }
 
-/** Markdown, as docs/performance.md shows it. */
+/** Markdown, as results.md holds it. */
 export function printTable(caption: string, columns: Row, rows: readonly Row[]): void {
   const line = (row: Row): string => `| ${row.join(' | ')} |`;
   const lines = [line(columns), `|${'---|'.repeat(columns.length)}`, ...rows.map(line)];
-  console.log(`\n${caption}:\n\n${lines.join('\n')}`);
+  console.log(`\n## ${caption}\n\n${lines.join('\n')}`);
 }
 
 /** How many times faster, or cheaper, a contender is than Powertools. */
 export function ratio(figures: Figures, contender: string): number | undefined {
   const { powertools, [contender]: figure } = figures;
   return contender !== 'powertools' && powertools && figure ? powertools / figure : undefined;
+}
+
+/** The race whose ratio was neither the best nor the worst, and the range of all. */
+export function middleOf(
+  races: readonly Figures[],
+  ratioOf: (figures: Figures) => number,
+): { figures: Figures; range: string } {
+  const ratios = races.map(ratioOf);
+  return {
+    figures: races[ratios.indexOf(median(ratios))] as Figures,
+    range: `${Math.min(...ratios).toFixed(2)}–${Math.max(...ratios).toFixed(2)}`,
+  };
 }
 
 /** Each contender's figure, and for ours, its ratio. */

@@ -16,7 +16,9 @@ import { backlogs } from './finisher.ts';
 import { functions } from './functions.ts';
 import { growth } from './growth.ts';
 import { jobs } from './jobs.ts';
+import { largeBodies } from './large-bodies.ts';
 import { memoryOverTime, peakMemory } from './memory.ts';
+import { fetchAgainstHono, options } from './options.ts';
 import { paths } from './paths.ts';
 import type { Rig } from './processes.ts';
 import { steps } from './steps.ts';
@@ -27,6 +29,9 @@ import { writeUnits } from './units.ts';
 const PARTS: Record<string, (rig: Rig, filter: string) => Promise<void>> = {
   cold: coldStarts,
   cpu: headline,
+  options,
+  fetch: fetchAgainstHono,
+  large: largeBodies,
   store: storeTime,
   jobs,
   units: writeUnits,
@@ -42,8 +47,8 @@ const PARTS: Record<string, (rig: Rig, filter: string) => Promise<void>> = {
   soak: memoryOverTime,
 };
 const NAMES = Object.keys(PARTS);
-/** The tables of docs/performance.md. */
-const USUAL = ['cold', 'cpu', 'store', 'jobs', 'units', 'finisher', 'paths'];
+/** The tables of results.md. */
+const USUAL = ['cold', 'cpu', 'options', 'fetch', 'large', 'store', 'jobs', 'units', 'finisher', 'paths'];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

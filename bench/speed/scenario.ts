@@ -8,6 +8,7 @@ export interface Scenario {
   readonly shell: Setup['shell'] | 'function' | 'function that compares';
   readonly caller: Setup['caller'];
   readonly flow: Setup['flow'];
+  readonly recovers: boolean;
   readonly option: Setup['option'];
   readonly requests: readonly Payload[];
   readonly responses: readonly Payload[];
@@ -18,7 +19,7 @@ export interface Scenario {
 export type Body = readonly [shape: Shape, bytes: number];
 
 /** A scenario before its payloads are made. */
-export interface Case extends Pick<Scenario, 'path' | 'shell' | 'caller' | 'flow' | 'option'> {
+export interface Case extends Pick<Scenario, 'path' | 'shell' | 'caller' | 'flow' | 'recovers' | 'option'> {
   readonly request: Body;
   readonly response: Body;
   readonly steps: readonly Body[];
@@ -36,6 +37,7 @@ export function caseOf(differences: Partial<Case> = {}): Case {
     shell: 'Middy',
     caller: 'API key',
     flow: 'in turn',
+    recovers: false,
     option: undefined,
     request: body,
     response: body,

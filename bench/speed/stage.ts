@@ -18,14 +18,15 @@ export interface Stage {
   prepare(count: number): Promise<Call[]>;
   /** Throws unless each call took the scenario's path and got the right answer. */
   play(calls: Call[]): Promise<void>;
-  /** Throws if a repeat does the work again. A first call alone cannot show that anything was stored. */
+  /** Throws if a repeat does the work again, unless the mode says that it must. A first call alone cannot show that anything was stored. */
   checkProtected(): Promise<void>;
 }
 
 const REFUSED = 'refused';
 
 export function stage(contender: Exports, scenario: Scenario): Stage {
-  const { path, shell, caller, option, requests, responses } = scenario;
+  const { path, shell, caller, flow, recovers, option, requests, responses } = scenario;
+  const enforces = option !== 'observe' && option !== 'off';
   const isRepeat = path === 'replay' || path === 'refusal';
   const stored = new Map<Payload, { key: string; expected: string }>();
   let sent = 0;
@@ -41,7 +42,7 @@ export function stage(contender: Exports, scenario: Scenario): Stage {
     }
     return { name: `step-${index}`, work };
   });
-  const plan = { flow: scenario.flow, steps, input: () => JSON.parse(String(requests[0]?.body)) };
+  const plan = { flow, recovers, option, steps, input: () => JSON.parse(String(requests[0]?.body)) };
 
   function requestSender(shell: Setup['shell']): (request: Payload, key: string) => Send {
     const handler = contender.protect(
@@ -54,7 +55,6 @@ export function stage(contender: Exports, scenario: Scenario): Stage {
         ...plan,
         shell,
         caller,
-        option,
         json: requests[0]?.type === 'application/json',
         writes: path === 'commit',
       },
@@ -132,7 +132,7 @@ export function stage(contender: Exports, scenario: Scenario): Stage {
       checkCount(
         'the steps',
         stepRuns - stepRunsBefore,
-        firstCalls * steps.length * (plan.flow === 'rollback' ? 2 : 1),
+        firstCalls * steps.length * (flow === 'rollback' ? 2 : 1),
       );
     },
     async checkProtected() {
@@ -140,7 +140,8 @@ export function stage(contender: Exports, scenario: Scenario): Stage {
       const { key, expected } = await firstCall(request);
       const runsBefore = runs + stepRuns;
       const answer = await sender(request, key)();
-      if (runs + stepRuns > runsBefore || answer !== expected)
+      if (!enforces) checkCount(`a repeat under ${option}`, runs + stepRuns - runsBefore, 1);
+      else if (runs + stepRuns > runsBefore || answer !== expected)
         throw new Error(`The repeat of a ${path} was not answered from the store.`);
     },
   };

@@ -8,12 +8,16 @@ const WARM_UP_CALLS = 30;
 
 const CASES: Record<string, Partial<Case>> = {
   'No steps': {},
-  '3 steps in turn': { steps: receipts(3) },
-  '3 steps in turn, with a tracer': { steps: receipts(3), option: 'tracer' },
-  '10 steps in turn': { steps: receipts(10) },
-  '10 steps at once': { steps: receipts(10), flow: 'at once' },
-  '3 steps, the first failing': { steps: receipts(3), flow: 'saved failure' },
-  '3 steps, rolled back': { steps: receipts(3), flow: 'rollback' },
+  '1 plain step': { steps: receipts(1) },
+  '3 plain steps': { steps: receipts(3) },
+  '10 plain steps': { steps: receipts(10) },
+  '1 step with `recover`': { steps: receipts(1), recovers: true },
+  '3 steps with `recover`': { steps: receipts(3), recovers: true },
+  '10 steps with `recover`': { steps: receipts(10), recovers: true },
+  '3 steps with `recover` and a tracer': { steps: receipts(3), recovers: true, option: 'tracer' },
+  '10 plain steps at once': { steps: receipts(10), flow: 'at once' },
+  '3 plain steps, the first failing': { steps: receipts(3), flow: 'saved failure' },
+  '3 plain steps, rolled back': { steps: receipts(3), flow: 'rollback' },
   'A job of one step, under `run`': { steps: receipts(1), flow: 'job' },
 };
 

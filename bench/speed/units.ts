@@ -1,9 +1,25 @@
 import { writeUnitsOf } from './meter.ts';
 import { bundle, type Rig, startWorker, WITH_FLOOR } from './processes.ts';
 import { cells, FLOOR_COLUMNS, KB, printTable, type Row } from './report.ts';
-import { type Body, type Case, caseOf, invoice, RECEIPT, scenarioOf } from './scenario.ts';
+import {
+  type Body,
+  bodyName,
+  type Case,
+  caseOf,
+  invoice,
+  RECEIPT,
+  receipts,
+  scenarioOf,
+} from './scenario.ts';
 
-const stepsOf = (count: number, result: Body): Partial<Case> => ({ steps: Array(count).fill(result) });
+function rowsOfSteps(result: Body): [label: string, differences: Partial<Case>][] {
+  return [false, true].flatMap((recovers) =>
+    [3, 10, 100].map((count): [string, Partial<Case>] => [
+      `${count} ${recovers ? 'steps with `recover`' : 'plain steps'}, results of ${bodyName(result)}`,
+      { steps: Array(count).fill(result), recovers },
+    ]),
+  );
+}
 
 const CASES: Record<string, Partial<Case>> = {
   'Response of 0.5 KB': { response: invoice(KB / 2) },
@@ -11,13 +27,10 @@ const CASES: Record<string, Partial<Case>> = {
   'Response of 20 KB': { response: invoice(20 * KB) },
   'Response of 100 KB': { response: invoice(100 * KB) },
   'Response of 100 KB of random bytes': { response: ['binary', 100 * KB] },
-  '3 steps with results of 66 bytes': stepsOf(3, RECEIPT),
-  '10 steps with results of 66 bytes': stepsOf(10, RECEIPT),
-  '100 steps with results of 66 bytes': stepsOf(100, RECEIPT),
-  '3 steps with results of 1 KB': stepsOf(3, invoice(KB)),
-  '10 steps with results of 1 KB': stepsOf(10, invoice(KB)),
-  '100 steps with results of 1 KB': stepsOf(100, invoice(KB)),
-  '3 steps, rolled back': { ...stepsOf(3, RECEIPT), flow: 'rollback' },
+  'Response of 1 KB, encrypted': { option: 'encryption' },
+  'Response of 100 KB, encrypted': { response: invoice(100 * KB), option: 'encryption' },
+  ...Object.fromEntries([RECEIPT, invoice(KB)].flatMap(rowsOfSteps)),
+  '3 plain steps, rolled back': { steps: receipts(3), flow: 'rollback' },
 };
 
 export async function writeUnits(rig: Rig): Promise<void> {

@@ -2,7 +2,7 @@ import type { APIGatewayProxyEvent, APIGatewayProxyResult, Context, SQSRecord } 
 
 export type Handler = (event: APIGatewayProxyEvent, context: Context) => Promise<APIGatewayProxyResult>;
 export type Consumer = (record: SQSRecord, context: Context) => Promise<{ id: string }>;
-export type Framework = 'Hono' | 'Express' | 'Fastify';
+export type Framework = 'Hono' | 'fetch' | 'Express' | 'Fastify';
 
 export interface Setup extends Plan {
   readonly shell: 'Middy' | 'wrapper' | Framework;
@@ -11,14 +11,16 @@ export interface Setup extends Plan {
   readonly json: boolean;
   /** The handler also makes a business write. */
   readonly writes: boolean;
-  /** An option that ours is given. Powertools runs as it does without. */
-  readonly option: 'metrics' | 'tracer' | undefined;
 }
 
-/** Work to do before the handler, each piece with its result saved. */
+/** What a route and a function share: mostly work to do before the handler, each piece with its result saved. */
 export interface Plan {
   /** In a saved failure the first step throws. In a rollback each step's work is its undo too. */
   readonly flow: 'in turn' | 'at once' | 'saved failure' | 'rollback' | 'job';
+  /** Ours gives each step a `recover`. Powertools has no such thing. */
+  readonly recovers: boolean;
+  /** An option that ours is given. Powertools runs as it does without. */
+  readonly option: 'metrics' | 'tracer' | 'encryption' | 'observe' | 'off' | 'scope' | undefined;
   /** A job's. */
   input(): unknown;
   readonly steps: readonly Step[];
@@ -38,6 +40,9 @@ export interface Exports {
   readonly protect: Protect;
   readonly protectFunction: ProtectFunction;
 }
+
+/** For an app's parser. It is Lambda's own limit. */
+export const MAX_BODY_BYTES = 6 * 1024 * 1024;
 
 /** The work, ending as a provider's refusal does. */
 export function failing(work: Step['work']): Step['work'] {

@@ -1,17 +1,14 @@
 import middy from '@middy/core';
-import { trace } from '@opentelemetry/api';
 import type { APIGatewayProxyEvent, APIGatewayProxyResult, SQSRecord } from 'aws-lambda';
 import { type IdempotentContext, idempotency, job, once, withIdempotency } from 'idempotency-layer';
 import { businessWrite, type Protect, type ProtectFunction } from './contender.ts';
 import { stepsOf } from './flows.ts';
+import { optionsFor } from './options.ts';
 
 type Inner = (event: APIGatewayProxyEvent, context: IdempotentContext) => Promise<APIGatewayProxyResult>;
 
-/** The tracer has no provider, so its figure leaves out the work of an OpenTelemetry SDK. */
-const OPTIONS = { metrics: { metrics: true }, tracer: { tracer: trace.getTracer('bench') } };
-
-export const protect: Protect = (handler, { shell, writes, option, ...plan }) => {
-  const options = option && OPTIONS[option];
+export const protect: Protect = (handler, { shell, writes, ...plan }) => {
+  const options = optionsFor(plan);
   const runSteps = stepsOf(plan, job);
   const committing: Inner = async (event, context) => {
     const { TableName, ...Item } = businessWrite(event);
@@ -32,6 +29,7 @@ export const protect: Protect = (handler, { shell, writes, option, ...plan }) =>
 export const protectFunction: ProtectFunction = (work, compares, plan) => {
   const runSteps = stepsOf(plan, job);
   return once('bench', plan.steps.length > 0 ? (_record, context) => runSteps(context).then(work) : work, {
+    ...optionsFor(plan),
     key: (record: SQSRecord) => record.messageId,
     fingerprint: compares ? undefined : () => '',
   });

@@ -1,0 +1,3 @@
+import { nestWith } from './nest-app.ts';
+
+export const protect = nestWith();
