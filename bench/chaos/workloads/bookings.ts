@@ -41,6 +41,7 @@ const book = job('book', async (key: string, { step, commit, rollback }): Promis
   });
   try {
     const seat = await step('seat', () => randomUUID(), {
+      keySeconds: Infinity,
       writes: (id) => [put('seat', id)],
       undoWrites: () => [put('seat given back')],
     });

@@ -31,7 +31,10 @@ async function checkout(
   { invocation: from }: Event,
   { idempotency: { step } }: IdempotentContext,
 ): Promise<Answer> {
-  const order = await step('order', () => randomUUID(), { writes: (id) => [{ Put: putOrder(id, from) }] });
+  const order = await step('order', () => randomUUID(), {
+    keySeconds: Infinity,
+    writes: (id) => [{ Put: putOrder(id, from) }],
+  });
   const charge = await step('charge', (key) => ask('charge', key, from));
   const shipment = await step('shipment', (key) => ship(database, key, from));
   const mail = await step('mail', (key) => ask('send', key, from), {

@@ -35,6 +35,8 @@ export function release(changes: readonly Change[], store: Store, providers: Pro
 
     const ids = [
       await step('seat', () => `seat-${Math.random()}`, {
+        // Its work has no effect outside, so it is safe to repeat at any age.
+        keySeconds: Infinity,
         writes: (id) => put({ key, good: 'seat', id, is: 'made' }),
         undoWrites: (id) => put({ key, good: 'seat', id, is: 'undone' }),
       }),

@@ -97,7 +97,27 @@ const aroundJob = fc.oneof(
   node('race', { body: some(1, 1, jobCall), late: some(0, 1, exit()) }),
 );
 
+/** Reads outside steps decide its path, so each attempt may take another. */
+function fickle() {
+  const sometimes = (statement) => node('if', { body: some(1, 1, statement) });
+  const skippable = fc.oneof(sometimes(call({ undo: never })), sometimes(anyCall));
+  const inner = fc.tuple(sometimes(call({ undo: never })), call({ undo: never }));
+  const besideRollback = fc.tuple(
+    some(1, 1, sometimes(exit({ rollsBack: fc.constant(true) }))),
+    some(1, 2, fc.oneof(anyCall, skippable)),
+  );
+  const statement = choice(
+    [3, anyCall],
+    [3, skippable],
+    [1, sometimes(exit())],
+    [2, node('outer', { body: inner, calls: ownCall, undo: mostly(false, true) })],
+    [2, node('parallel', { how: fc.constantFrom('all', 'allSettled'), branches: besideRollback })],
+  );
+  return inOrder(some(2, 3, statement), some(1, 1, exit()));
+}
+
 export const carelessPrograms = choice(
+  [1, fc.record({ route: fickle() })],
   [3, fc.record({ route: withEnding(anything(1, 3)) })],
   [
     1,
