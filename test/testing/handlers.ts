@@ -345,7 +345,7 @@ export const BROKEN = {
     refusals: { card: new Error('Declined') },
     verify() {},
     fails: 'without a crash: the operation was not done',
-    says: 'give it a string code',
+    says: 'throw an error of your own with a code',
   },
   'answers while a step that fails is still running': {
     work: then201(({ mail }, { step }) => void step('mail', mail.make).catch(() => {})),

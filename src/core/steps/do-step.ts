@@ -9,6 +9,7 @@ import { runInside } from './enclosing.ts';
 import { isUndecided } from './failures.ts';
 import type { Parts } from './gate.ts';
 import { keySinceMs } from './key-age.ts';
+import { patienceMs } from './progress.ts';
 import { type Proof, proofOf } from './proof.ts';
 import { checkedWrites, isInside, mattersTo, type Step } from './step.ts';
 import { lookUp } from './step-options.ts';
@@ -157,9 +158,12 @@ async function writesOf(
 
 async function noteFailure(parts: Parts, step: Step, thisTry: Try, error: unknown): Promise<void> {
   const { label, key, options, outer } = step;
-  const { writer, failures } = parts;
+  const { call, writer, progress, failures } = parts;
   const { stage, result, earlier } = thisTry;
-  const proof = proofFor(parts, step, stage, error);
+  // A saved failure stands for the steps inside this one, so it must be known how they ended.
+  if (stage === 'work') await progress.waitForInner(step, patienceMs(call));
+  const isOpen = stage === 'after work' || isUndecided(error) || progress.workingFor(step).length > 0;
+  const proof = isOpen && stage !== 'before work' ? 'no try' : proofFor(parts, step, stage, error);
   const hasFailed = proof === 'every try' || (proof !== 'no try' && earlier !== 'in doubt');
   const leftNothing = proof === 'every try' || (proof === 'this try' && earlier === 'failed');
 
@@ -179,12 +183,17 @@ async function noteFailure(parts: Parts, step: Step, thisTry: Try, error: unknow
     throw new Error(`Step ${label} threw, but its recover has found the effect.`);
   }
   // The code may go on from work that has returned only if the store has refused its writes.
-  const isOpen = stage === 'after work' || isUndecided(error);
   failures.add({
     label,
     error,
     step,
-    doubt: isOpen ? 'undecided' : hasFailed || stage === 'saving' ? 'none' : 'effect',
+    doubt: isOpen
+      ? 'undecided'
+      : hasFailed || stage === 'saving'
+        ? 'none'
+        : proof === 'no try'
+          ? 'effect'
+          : 'earlier',
     lookAgain: options.recover && !result ? () => runInside(parts, label, lookAgain) : undefined,
   });
 }

@@ -13,9 +13,10 @@ export interface Failure {
   /**
    * - `none`: what happened is known, because the error proves the failure, or only the writes were refused.
    * - `effect`: the work may have had its effect, which a `recover` can find out.
+   * - `earlier`: the same, though this try has failed, because an earlier one is in doubt.
    * - `undecided`: the work has returned or may still be going on, so it means nothing if `recover` finds nothing.
    */
-  readonly doubt: 'none' | 'effect' | 'undecided';
+  readonly doubt: 'none' | 'effect' | 'earlier' | 'undecided';
   /** Asks the step's `recover`, and throws if that finds the effect. */
   readonly lookAgain?: (() => Promise<void>) | undefined;
 }
@@ -34,7 +35,7 @@ export function isUndecided(error: unknown): boolean {
 
 /** Whether the step is in doubt, and no `recover` can settle that. */
 export function staysInDoubt({ doubt, lookAgain }: Failure): boolean {
-  return doubt === 'undecided' || (doubt === 'effect' && !lookAgain);
+  return doubt === 'undecided' || (doubt !== 'none' && !lookAgain);
 }
 
 /**
@@ -64,7 +65,7 @@ export class Failures {
     // Without a record no retry could settle a doubt, or take another path.
     if (!this.#writer.lock) return;
     // A later try that proves nothing does not decide an earlier one.
-    const isStillUndecided = given.doubt === 'effect' && this.#latest.get(label)?.doubt === 'undecided';
+    const isStillUndecided = given.doubt !== 'none' && this.#latest.get(label)?.doubt === 'undecided';
     const failure: Failure = isStillUndecided ? { ...given, doubt: 'undecided' } : given;
     if (!this.#places.has(label)) this.#places.set(label, this.count);
     this.#latest.set(label, failure);
@@ -84,7 +85,8 @@ export class Failures {
     const isBeside = (other: Step): boolean => !isAfter(step, other.label) && !isAfter(other, step.label);
     return this.behind(step.around[0]).filter(
       ({ label, step: other }) =>
-        label !== step.label && !(other && (isInside(other, step) || isBeside(other))),
+        label !== step.label &&
+        !(other && (isInside(other, step) || isInside(step, other) || isBeside(other))),
     );
   }
 
@@ -172,13 +174,17 @@ export class Failures {
 /** It leaves out the step's own error, which may quote a provider's reply, because callers of `once` see these words. */
 function reasonToStop({ label, step, doubt, lookAgain }: Failure): string | undefined {
   if (!step) return undefined;
-  const start = `The code went on from the error of step ${label}, which may have had its effect.`;
-  const ways = [
+  const when = doubt === 'earlier' ? ' on an earlier try, which this error says nothing about' : '';
+  const sentences = [
+    `The code went on from the error of step ${label}, which may have had its effect${when}.`,
     'Let that error leave the handler, so that a retry finishes the step.',
+    doubt !== 'undecided' &&
+      !lookAgain &&
+      'To go on instead, catch the error inside the step and return a value, or give the step a recover. Before rollback(), an undo is enough.',
     doubt === 'effect' &&
       !lookAgain &&
-      'To go on instead, catch the error inside the step and return a value, or give the step a recover. Before rollback(), an undo is enough. If the error does prove that nothing happened, give it a string code.',
+      "If you know that nothing happened, throw an error of your own with a code such as 'sold_out', and with no status or cause.",
     'If nothing depends on the step, give it { retry: true }.',
   ];
-  return [start, ...ways.filter(Boolean)].join(' ');
+  return sentences.filter(Boolean).join(' ');
 }

@@ -2,6 +2,7 @@ import { IdempotencyError } from '../base/error.ts';
 import { nextTurn } from '../base/turns.ts';
 import type { Call } from '../call/call.ts';
 import { hasHappened } from '../lock/journal.ts';
+import { undoLabel } from '../lock/labels.ts';
 import type { Writer } from '../lock/writer.ts';
 import { type EarlierSteps, MOMENT_MS } from './earlier-steps.ts';
 import { type Failure, type Failures, staysInDoubt } from './failures.ts';
@@ -9,6 +10,7 @@ import { expiredStep } from './key-age.ts';
 import type { OpenJobs } from './open-jobs.ts';
 import { type Progress, patienceMs } from './progress.ts';
 import { cameLate, isInside, mattersTo, nearestWith, rolledBack, type Step } from './step.ts';
+import { lookUp } from './step-options.ts';
 
 export interface GateParts {
   readonly call: Call;
@@ -60,10 +62,10 @@ export class Gate {
   async beforeResult(step: Step): Promise<void> {
     const { call, writer, progress, failures, earlier } = this.#parts;
     if (!writer.lock || writer.journal.isRollingBack) return;
-    const outrun = progress.working(step).find((inner) => mattersTo(step, inner));
+    const [outrun] = progress.workingFor(step);
     if (outrun) {
       // Its result can be saved only while the attempt is sound, and then the retry need not run it again.
-      await progress.waitUntil(() => !progress.working(step).includes(outrun), patienceMs(call));
+      await progress.waitForInner(step, patienceMs(call));
       const reason = stillRunning(outrun, `step ${step.label} returned`);
       if (mattersTo(undefined, step)) writer.spoil(undefined, reason);
       throw new IdempotencyError('lock_lost', reason);
@@ -85,49 +87,41 @@ export class Gate {
   /** A rollback may follow a step in doubt whose undo will run. Of any other, it must be known how it ended. */
   async beforeRollback(): Promise<void> {
     const { call, writer, progress, failures, jobs, earlier } = this.#parts;
-    const { journal } = writer;
-    const isIrreversible = (step: Step): boolean => mattersTo(undefined, step) && !nearestWith('undo', step);
-    /** The code decided to roll back without knowing how these would end. */
-    const outrun = new Set(progress.working().filter(isIrreversible));
-    function areAllEnded(): boolean {
-      const working = progress.working().filter(isIrreversible);
-      for (const step of working) if (!hasHappened(journal.get(step.label))) outrun.add(step);
-      return working.length === 0;
-    }
-    await progress.waitUntil(areAllEnded, Infinity);
-    const patience = Math.min(MOMENT_MS, call.timeLeftMs() / 4);
-    await progress.waitUntil(() => areAllEnded() && !earlier.errorForGivingUp('rollback'), patience);
-    await progress.waitUntil(areAllEnded, Infinity);
+    // With no failure to go by, the code may have taken a slow step for a failed one.
+    const outrun = this.#failedSteps().length === 0 ? progress.workingFor() : [];
+    const haveEnded = (): boolean => progress.workingFor().every(hasUnconditionalUndo);
+    await progress.waitUntil(haveEnded, Infinity);
+    await progress.waitUntil(
+      () => !earlier.errorForGivingUp('rollback'),
+      Math.min(MOMENT_MS, call.timeLeftMs() / 4),
+    );
+    await progress.waitUntil(haveEnded, Infinity);
     progress.enter('halted');
 
-    const done = [...outrun].find(
-      (step) => journal.get(step.label)?.state === 'done' && !nearestWith('undoWrites', step),
-    );
-    if (done && !journal.isRollingBack) writer.spoil(undefined, stillRunning(done, 'rollback() was called'));
+    const stands = (step: Step): boolean =>
+      writer.journal.get(step.label)?.state === 'done' &&
+      !nearestWith('undo', step) &&
+      !nearestWith('undoWrites', step);
+    const standing = outrun.find(stands);
+    if (standing) writer.spoil(undefined, stillRunning(standing, 'rollback() was called'));
     writer.checkSound();
     await jobs.checkNoneOpen();
     this.#stop(earlier.errorForGivingUp('rollback'));
-    const hasUndoWrites = ({ label, options }: Step): boolean =>
-      options.undoWrites !== undefined && journal.get(label)?.state === 'unsaved';
-    await failures.check(
-      this.#failedSteps().filter(({ step }) => step && isIrreversible(step) && !hasUndoWrites(step)),
-    );
+    for (const failure of this.#failedSteps())
+      if (!(await this.#willBeUndone(failure))) await failures.check([failure]);
   }
 
   /** The code has begun to answer, so it cannot know what a step that is at work will come to. */
   noteAnswerBegins(): void {
-    this.#outrun ??= this.stepAtWork();
-  }
-
-  stepAtWork(): Step | undefined {
-    return this.#parts.progress.working().find((step) => mattersTo(undefined, step));
+    this.#outrun ??= this.#parts.progress.workingFor()[0];
   }
 
   /** Whether `beforeSuccess` is sure to stop the answer. It may also do so after asking a `recover`. */
   get stopsSuccess(): boolean {
     const { progress, earlier } = this.#parts;
     if (progress.isRollingBack) return false;
-    if (this.#outrun || this.stepAtWork() || this.#failedSteps().some(staysInDoubt)) return true;
+    if (this.#outrun || progress.workingFor().length > 0 || this.#failedSteps().some(staysInDoubt))
+      return true;
     return earlier.errorForSuccess() !== undefined;
   }
 
@@ -158,6 +152,20 @@ export class Gate {
       );
   }
 
+  async #willBeUndone(failure: Failure): Promise<boolean> {
+    const { journal } = this.#parts.writer;
+    const step = failure.step as Step;
+    if (hasUnconditionalUndo(step)) return true;
+    if (step.options.undoWrites && journal.get(step.label)?.state === 'unsaved') return true;
+    const undoer = nearestWith('undo', step);
+    if (!undoer) return false;
+    if (hasHappened(journal.get(undoer.label)) || journal.get(undoLabel(undoer.label))?.json) return true;
+    // The undo runs only if the recover finds something, and finding nothing does not settle every doubt.
+    return staysInDoubt(failure)
+      ? (await lookUp(undoer.key, undoer.options).catch(() => {})) !== undefined
+      : undoer === step;
+  }
+
   /** The failures are saved before the step, so that a later attempt takes the same path. */
   async #goOnFrom(seen: readonly Failure[], step: Step, checkBeforeSaving?: () => void): Promise<void> {
     const { progress, failures } = this.#parts;
@@ -183,6 +191,12 @@ export class Gate {
     if (mattersTo(undefined, step)) this.#parts.writer.spoil(error);
     throw error;
   }
+}
+
+/** An undo, the step's own or an outer step's, that runs whether or not the effect is found. */
+function hasUnconditionalUndo(step: Step): boolean {
+  const undoer = nearestWith('undo', step);
+  return undoer !== undefined && !undoer.options.recover;
 }
 
 function stillRunning({ label }: Step, event: string): string {

@@ -1,6 +1,6 @@
 import { nextTurn, waitAtMost } from '../base/turns.ts';
 import type { Call } from '../call/call.ts';
-import { isInside, type Step } from './step.ts';
+import { isInside, mattersTo, type Step } from './step.ts';
 
 /** With `replays`, another call gets what is saved: an earlier attempt's failure, or an inner step's result. */
 export type StepState = 'running' | 'returned' | 'threw' | 'replays';
@@ -48,10 +48,14 @@ export class Progress {
     return this.#running;
   }
 
-  /** The steps that are at work, or only those that `outer`'s own work has called. */
-  working(outer?: Step): Step[] {
-    const sets = outer ? [this.#working.get(outer.label) ?? []] : [...this.#working.values()];
-    return sets.flatMap((steps) => [...steps]);
+  working(): Step[] {
+    return [...this.#working.values()].flatMap((steps) => [...steps]);
+  }
+
+  /** The steps at work that the handler depends on or, with `outer`, those that the work of that step has called. */
+  workingFor(outer?: Step): Step[] {
+    const steps = outer ? [...(this.#working.get(outer.label) ?? [])] : this.working();
+    return steps.filter((step) => mattersTo(outer, step));
   }
 
   step(label: string): Step | undefined {
@@ -111,6 +115,10 @@ export class Progress {
   /** Comes before a save. Other steps may end in the same moment, and can then share the write. */
   async gather(): Promise<void> {
     if (this.#running.size > 1) await nextTurn();
+  }
+
+  waitForInner(outer: Step, ms: number): Promise<void> {
+    return this.waitUntil(() => this.workingFor(outer).length === 0, ms);
   }
 
   /** Gives parallel code up to `ms` to make `isFarEnough` true. */

@@ -30,6 +30,7 @@ const GRPC_CODES = Object.entries({
   unauthenticated: 401,
 });
 
+const STATUS_AS_TEXT = /^[1-5]\d\d$/;
 const OPEN_NAME = /^(OutcomeUnknown|IdempotencyPersistenceLayerError|AbortError|TimeoutError)$/;
 /** This package's codes for a call that it refused before any work. */
 const OWN_REFUSAL =
@@ -40,10 +41,10 @@ const RESPONSE_CODE = /^(ERR_BAD_REQUEST|ERR_NON_2XX_3XX_RESPONSE|UND_ERR_RESPON
 const NODE_CODE = /^(E(?!X[^D]|MPTY)[A-Z\d]+$|(ERR|EAI|UND|HPE|Z|ABORT|UNABLE_TO|CRL)_)|(^|_)CERT(_|$)/;
 /** SQLSTATE's classes for a lost connection or server, and the like from MySQL's, Prisma's and Oracle's drivers. */
 const LOST_SQL_CODE =
-  /^((08|57P|58|XX)\w{2,3}$|40003$|PROTOCOL_|ER_SERVER_|P1\d{3}$|P202[48]$|ORA-031|NJS-5)/;
+  /^((08|57P|58|XX)\w{2,3}$|40003$|PROTOCOL_|ER_SERVER_|P[156]\d{3}$|P202[48]$|ORA-031|NJS-5)/;
 /** What a 5xx or a lost reply is called where there is no status. */
 const FAULT_CODE =
-  /timed?.?out|network|connection|socket|(server|internal|unknown|api).?(error|failure)|service.?unavailable|bad.?gateway|client.?closed|(bad|invalid).?response|^(conflict|canceled|pending|processing)$/i;
+  /timed?.?out|network|connection|socket|(server|internal|unknown|api).?(error|failure)|(service|temporarily).?unavailable|abort|deadline|bad.?gateway|client.?closed|(bad|invalid).?response|^(conflict|canceled|pending|processing)$/i;
 const IN_PROGRESS = /(?<![a-z])in[ _-]?progress/i;
 /** Such a refusal comes before the provider looks the key up, or is about the key itself. */
 const BEFORE_LOOKUP = /idempoten|rate.?limit|throttl|too.?many.?requests|unauthori[sz]ed|forbidden/i;
@@ -60,7 +61,8 @@ export function proofOf(error: unknown): Proof {
 
 /** The innermost errors must prove it. One around them may say less, or nothing, as `new Error(…, { cause })` does. */
 function withWrapped(error: unknown): Proof | undefined {
-  const { name, cause, errors } = Object(error);
+  // Sequelize keeps the driver's error as `original`.
+  const { name, original, cause = original, errors } = Object(error);
   // Elsewhere `errors` may list a form's fields, and a `cause` may be a response's body.
   const members = name === 'AggregateError' ? errors : [errors].flat().filter(isError);
   const inner = [...members, ...[cause].filter(isError)].map((wrapped) => withWrapped(wrapped) ?? 'no try');
@@ -104,8 +106,20 @@ function statusesOf(error: unknown, code: string): number[] {
   const grpcName = code.toLowerCase().replaceAll('-', '_');
   const grpc = GRPC_CODES.find(([known], index) => known === grpcName || (isGrpc && index === number));
   const ofResponse = response?.status ?? response?.statusCode ?? $metadata?.httpStatusCode;
-  const inCode = /^[1-5]\d\d$/.test(code) ? Number(code) : grpc?.[1];
-  return [ofResponse, statusCode, status, output?.statusCode, inCode].filter(Number.isInteger);
+  const { httpStatus, httpStatusCode, status_code } = Object(error);
+  return [
+    ofResponse,
+    statusCode,
+    status,
+    httpStatus,
+    httpStatusCode,
+    status_code,
+    output?.statusCode,
+    code,
+    grpc?.[1],
+  ]
+    .map((given) => (typeof given === 'string' && STATUS_AS_TEXT.test(given) ? Number(given) : given))
+    .filter(Number.isInteger);
 }
 
 /** AWS and databases may refuse a try because an earlier one took effect. Stripe checks parameters before the key. */

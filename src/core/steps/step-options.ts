@@ -41,7 +41,7 @@ export interface OptionsFor<Result, Undone, Found> {
    * @example keySeconds: Infinity */
   readonly keySeconds?: number | undefined;
   /** What `rollback` does about the work's outside effect. Without `recover`, it gets `undefined` if the work threw.
-   * @example undo: (charge, { undoKey }) => charge && payments.refund(charge.id, { idempotencyKey: undoKey }) */
+   * @example undo: (_charge, { key, undoKey }) => payments.refundByKey(key, { idempotencyKey: undoKey }) */
   readonly undo?: ((result: NoInfer<Undone>, keys: UndoKeys) => unknown) | undefined;
   /** What `rollback` does about `writes`, only if they were applied.
    * @example undoWrites: (order) => [{ Delete: { TableName: 'orders', Key: { id: order.id } } }] */

@@ -1,4 +1,4 @@
-import { badCommit, badStep, IdempotencyError } from '../base/error.ts';
+import { badCommit, badStep, hasCode, IdempotencyError } from '../base/error.ts';
 import { fromJson } from '../base/json.ts';
 import { replayedError } from '../base/kept-error.ts';
 import type { Call } from '../call/call.ts';
@@ -169,7 +169,7 @@ export class StepRunner {
       throw rolledBack('commit() works only after rollback() has finished');
     }
     try {
-      const running = gate.stepAtWork()?.label ?? this.enclosingStep();
+      const running = progress.workingFor()[0]?.label ?? this.enclosingStep();
       if (running) throw badCommit(`was called while step ${running} was running. Await every step first`);
       const started = writes.length > 0 && writer.journal.startedJob();
       if (started)
@@ -223,7 +223,7 @@ export class StepRunner {
     await this.#order.wait(label, hasEnded);
     await (hasEnded ? gate.beforeReplay(step, seen) : gate.beforeWork(step, seen)).catch((error: unknown) => {
       // An earlier attempt's step now counts as reached, though nothing has settled it.
-      if (!hasJustThrown && isInDoubt(journal.get(label)))
+      if (!hasJustThrown && !hasCode(error, 'rolled_back') && isInDoubt(journal.get(label)))
         failures.add({ label, error, step, doubt: 'undecided' });
       throw error;
     });

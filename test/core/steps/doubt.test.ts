@@ -84,6 +84,40 @@ test("a recover's own 404 proves nothing of the charge", async () => {
   ]);
 });
 
+describe('an undo that depends on a recover', () => {
+  test.each([
+    [
+      'OutcomeUnknown',
+      (step, options) => step('charge', throwing(sdkError({ name: 'OutcomeUnknown' })), options),
+    ],
+    [
+      'an inner step in doubt',
+      (step, options) => step('order', () => step('charge', throwing(TIMEOUT)), options),
+    ],
+  ])('lets a rollback follow %s only if it will run', async (_what, call) => {
+    const undo = jest.fn();
+    const attempt = (found) =>
+      operation(({ step, rollback }) => call(step, { undo, recover: () => found }).catch(rollback))();
+    expect([await codeOf(attempt(undefined)), undo.mock.calls.length]).toEqual(['in_progress', 0]);
+    expect([await codeOf(attempt('ch_1')), undo.mock.calls.length]).toEqual(['no error', 1]);
+  });
+});
+
+test('a recover may call a step', async () => {
+  const attempt = operation(({ step }) =>
+    step('charge', throwing(TIMEOUT), { recover: () => step('search', () => null) }).catch(() =>
+      step('mark', () => 'unpaid'),
+    ),
+  );
+  expect(await attempt()).toBe('unpaid');
+});
+
+test('the log says when the doubt is that of an earlier try', async () => {
+  const charge = failingOnce(TIMEOUT).mockRejectedValueOnce(LIMITED);
+  await codeOf(operation(({ step }) => retried(() => step('charge', charge)).catch(() => 'declined'))());
+  expect(log).toEqual([expect.stringMatching(/charge.*on an earlier try/)]);
+});
+
 describe('a step that is still running', () => {
   test('stops a 200 from a timer, and the retry gets the charge', async () => {
     const charge = jest.fn(() => sleep(30, 'ch_1'));
@@ -114,14 +148,27 @@ describe('a step that is still running', () => {
     ]);
   });
 
-  test('delays a rollback that does not depend on it by one retry at most', async () => {
+  test('does not stop a rollback that follows a failure beside it', async () => {
     const attempt = operation(({ step, rollback }) =>
       Promise.all([step('quote', () => sleep(30)), step('charge', throwing(DECLINED))]).catch(() =>
         rollback().then(() => 'declined'),
       ),
     );
-    await codeOf(attempt());
     expect(await attempt()).toBe('declined');
+  });
+
+  test("keeps its outer step's failure from being saved until it has ended", async () => {
+    const charge = jest.fn(() => 'ch_1').mockImplementationOnce(() => sleep(30).then(throwing(TIMEOUT)));
+    const attempt = operation(({ step }) =>
+      step('order', () => Promise.all([step('charge', charge), step('stock', throwing(DECLINED))])).catch(
+        () => step('mark', () => 'sold out'),
+      ),
+    );
+    expect([await codeOf(attempt()), await attempt(), charge.mock.calls.length]).toEqual([
+      'in_progress',
+      'sold out',
+      2,
+    ]);
   });
 
   test("stops its outer step's result", async () => {

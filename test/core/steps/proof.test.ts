@@ -19,6 +19,7 @@ test.each([
   [THIS, ['rate_limited', 'RateLimit', 'TOO_MANY_REQUESTS', 'idempotency_mismatch', 'permission-denied']],
   [THIS, ['ER_DUP_ENTRY', 'SQLITE_CONSTRAINT', '429']],
   [NONE, Object.keys(constants.errno)],
+  [NONE, ['temporarily_unavailable', 'request_aborted', 'RequestAbortedError', 'P6004', 'P5010']],
   [NONE, ['', 'ENOTFOUND', 'EAI_AGAIN', 'ERR_STREAM_PREMATURE_CLOSE', 'UND_ERR_SOCKET', 'CERT_HAS_EXPIRED']],
   [NONE, ['DEPTH_ZERO_SELF_SIGNED_CERT', 'PROTOCOL_CONNECTION_LOST', 'CONNECTION_CLOSED', 'P1017', '503']],
   [
@@ -34,6 +35,11 @@ test.each([
 
 test.each([
   [{ statusCode: 402 }, EVERY],
+  [{ code: 'no_courier', status: '503' }, NONE],
+  [{ code: 'no_courier', httpStatus: 503 }, NONE],
+  [{ code: 'no_courier', httpStatusCode: 503 }, NONE],
+  [{ code: 'no_courier', status_code: 503 }, NONE],
+  [{ code: 'no_courier', original: reset }, NONE],
   [{ output: { statusCode: 422 } }, EVERY],
   [{ status: 401, code: 'declined' }, THIS],
   [{ status: 400, message: 'Rate limit exceeded' }, THIS],
