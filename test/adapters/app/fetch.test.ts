@@ -1,5 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { Router } from '@aws-lambda-powertools/event-handler/http';
 import { jest } from '@jest/globals';
 import { Hono } from 'hono';
@@ -116,6 +118,15 @@ describe('the body', () => {
     const other = post();
     await other.text();
     expect(await gistOf(route(created, { fingerprint: () => 'same' })(other))).toBe('201');
+  });
+
+  test('outlasts a garbage collection, which on Node 22.15 would take it with our clone', async () => {
+    setFlagsFromString('--expose-gc');
+    const create = route(async (request) => {
+      for (let round = 0; round < 2; round += 1) await sleep(1).then(() => runInNewContext('gc()'));
+      return new Response(await sleep(5).then(() => request.text()));
+    });
+    expect(await (await create(post())).text()).toBe('{"amount":1}');
   });
 
   test('is compared whole when it comes in parts', async () => {

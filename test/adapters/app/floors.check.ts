@@ -47,7 +47,9 @@ test.each(floorsOf('@nestjs/core'))('Nest %s passes its tests on both platforms'
   expect(await passedWith(packages, ['test/adapters/nest'])).toBeGreaterThan(130);
 });
 
-test('the oldest Node passes the tests of HTTP/2', async () => {
+test('the oldest Node passes the tests of HTTP/2 and of /fetch', async () => {
   const node = `node@${manifest.engines.node.replace('>=', '')}.0`;
-  expect(await passedWith([node], ['adapters/app/http2'], 'node_modules/node/bin/node')).toBeGreaterThan(50);
+  expect(
+    await passedWith([node], ['adapters/app/http2', 'adapters/app/fetch'], 'node_modules/node/bin/node'),
+  ).toBeGreaterThan(100);
 });
