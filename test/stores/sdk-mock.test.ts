@@ -71,5 +71,6 @@ test.each([
   ['on Lambda', { AWS_LAMBDA_INITIALIZATION_TYPE: 'on-demand' }],
 ])('%s, a patched send is left alone', async (_where, variables) => {
   Object.assign(process.env, variables);
-  expect([await post(), dynamodb.calls(), wire.requests.length]).toEqual(['201', [], 2]);
+  const route = withIdempotency(async () => created(1), options);
+  expect([await post(route), dynamodb.calls(), wire.requests.length]).toEqual(['201', [], 2]);
 });

@@ -37,6 +37,11 @@ const channels = new Map<string, Channel>();
 /** By the wall clock, because a frozen function's timers and sockets learn nothing until it thaws. */
 const idleSince = new WeakMap<object, number>();
 
+/** For Lambda's init. The first request would otherwise load it, and wait while Node reads its root certificates. */
+export function preloadHttps(): void {
+  process.getBuiltinModule('node:https');
+}
+
 /** Node's own agent drops a connection after five idle seconds, which would cost most calls a TLS handshake. */
 function newChannel({ origin, protocol, hostname, port }: URL): Channel {
   // Importing these as ES modules would also load Node's WebSocket client, at every cold start.

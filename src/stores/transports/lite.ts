@@ -2,6 +2,7 @@ import { IdempotencyError } from '../../core/base/error.ts';
 import type { Transport, TransportFactory } from '../transport.ts';
 import { checkTableRegion, dynamoDbOutput, dynamoDbRequest } from './dynamodb-protocol.ts';
 import { currentCredentials, serviceEndpoint } from './environment.ts';
+import { preloadHttps } from './exchange.ts';
 import { signedS3 } from './s3-protocol.ts';
 import { type Endpoint, sendSigned } from './signed-request.ts';
 
@@ -13,6 +14,7 @@ export const liteTransport: TransportFactory = (given): Transport => {
       'idempotency-layer/lite loads no AWS SDK, so it cannot use the dynamodb or s3 option. Remove it, or use the default entry point, idempotency-layer.',
     );
   }
+  if (process.env.AWS_LAMBDA_INITIALIZATION_TYPE) preloadHttps();
   let endpoint: Endpoint | undefined;
 
   return {

@@ -7,7 +7,7 @@ import { dynamoDbSdk } from './sdk-dynamodb.ts';
  * network. Outside a test the SDK is not loaded to find out.
  */
 export async function mockedClient(): Promise<SdkClient | undefined> {
-  if (!isUnderTest() || isRealLambda()) return undefined;
+  if (!isUnderTest()) return undefined;
   const Client = (await dynamoDbSdk().catch(() => undefined))?.DynamoDBClient;
   if (!Client) return undefined;
   // The real class inherits `send`, and tracers patch it where it is inherited from.
@@ -16,7 +16,8 @@ export async function mockedClient(): Promise<SdkClient | undefined> {
 }
 
 /** `node --test` sets its variable only in the processes that it starts, and it may start none. */
-function isUnderTest(): boolean {
+export function isUnderTest(): boolean {
   const { env, execArgv } = process;
+  if (isRealLambda()) return false;
   return env.NODE_ENV === 'test' || env.NODE_TEST_CONTEXT !== undefined || execArgv.includes('--test');
 }
