@@ -1,5 +1,5 @@
-import { getEventListeners } from 'node:events';
 import { describeError, IdempotencyError } from '../base/error.ts';
+import { isUnwatched } from './aborts.ts';
 
 const FIRST_BACKOFF_MS = 25;
 const LONGEST_BACKOFF_MS = 400;
@@ -10,7 +10,7 @@ const PATIENCE_MS = 1000;
 /** If two tries are both unanswered, the store is slow, and each further one would make it slower. */
 const MOST_AT_ONCE = 2;
 
-/** Making a signal is slow, so one that was never aborted and that nothing listens to serves the next call too. */
+/** One that was never aborted and that nothing watches serves the next call too. */
 let spare: AbortController | undefined;
 
 /**
@@ -53,7 +53,7 @@ export function retry<T>(
       clearTimeout(timer.unref());
       clearTimeout(backoff);
       if (running > 0) controller.abort();
-      else if (getEventListeners(controller.signal, 'abort').length === 0) spare = controller;
+      else if (isUnwatched(controller.signal)) spare = controller;
     }
 
     function fail(error: unknown): void {

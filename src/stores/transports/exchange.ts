@@ -1,5 +1,6 @@
 import type { Agent, ClientRequest, IncomingMessage, OutgoingHttpHeaders, request } from 'node:http';
 import { isIP } from 'node:net';
+import { cancellersOf } from '../../core/call/aborts.ts';
 
 export interface WireRequest {
   readonly method: string;
@@ -128,7 +129,7 @@ export function exchange(
       if (!sent.socket) fail(signal.reason);
     }
     function end(): void {
-      signal.removeEventListener('abort', abort);
+      cancellersOf(signal).delete(abort);
       if (!firstTry) unanswered.delete(signal);
     }
     function fail(error: Error): void {
@@ -139,7 +140,7 @@ export function exchange(
     }
     if (!firstTry) unanswered.set(signal, sent);
     // Cheaper than the request's own `signal` option.
-    signal.addEventListener('abort', abort);
+    cancellersOf(signal).add(abort);
     sent.on('error', fail).end(body);
   });
 }

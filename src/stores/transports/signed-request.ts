@@ -37,8 +37,51 @@ export interface AwsRequest {
   readonly body: string | Uint8Array | undefined;
 }
 
-/** aws4's signer, without two costs that show in every request. */
+/** The names of a request's headers in the order of a signature: as they are sent, and as it lists them. */
+interface HeaderOrder {
+  readonly names: readonly (readonly [sent: string, signed: string])[];
+  readonly list: string;
+}
+
+/** There is one for each kind of request that this package makes, which is a handful. */
+const headerOrders = new Map<string, HeaderOrder>();
+
+function orderOf(headers: object): HeaderOrder {
+  const sent = Object.keys(headers);
+  const kind = sent.join();
+  let order = headerOrders.get(kind);
+  if (!order) {
+    const names = sent
+      .map((name) => [name, name.toLowerCase()] as const)
+      .sort((a, b) => (a[1] < b[1] ? -1 : 1));
+    order = { names, list: names.map(([, signed]) => signed).join(';') };
+    headerOrders.set(kind, order);
+  }
+  return order;
+}
+
+/** aws4's signer, without the costs that show in every request. */
 class Signer extends aws4.RequestSigner {
+  #order: HeaderOrder | undefined;
+
+  #headerOrder(): HeaderOrder {
+    this.#order ??= orderOf(this.request.headers as object);
+    return this.#order;
+  }
+
+  /** Every header is signed. */
+  override signedHeaders(): string {
+    return this.#headerOrder().list;
+  }
+
+  /** No value has white space inside it, so the long session token is not searched for any. */
+  override canonicalHeaders(): string {
+    const headers = this.request.headers as Record<string, unknown>;
+    return this.#headerOrder()
+      .names.map(([sent, signed]) => `${signed}:${String(headers[sent]).trim()}`)
+      .join('\n');
+  }
+
   /** The service and the Region are always given, so they need not be guessed from the host. */
   override matchHost(): [string, string] {
     return ['', ''];

@@ -1,4 +1,5 @@
 // One abort signal may serve several store calls in turn. A call must never see another call's abort.
+import { cancellersOf } from '../../../src/core/call/aborts.ts';
 import { retry } from '../../../src/core/call/retry.ts';
 
 const never = () => new Promise(() => {});
@@ -28,4 +29,12 @@ test("a listener that a store leaves behind is not called for a later call's abo
   await retry(async (signal) => signal.addEventListener('abort', () => (cancelled = true)), 1000);
   await timeOut();
   expect(cancelled).toBe(false);
+});
+
+test("a request that a store leaves running is not cancelled by a later call's abort, but that call's own is", async () => {
+  const cancelled = [];
+  const request = (name) => (signal) => cancellersOf(signal).add(() => cancelled.push(name));
+  await retry(async (signal) => request('left running')(signal), 1000);
+  await timeOut((signal) => request('timed out')(signal) && never());
+  expect(new Set(cancelled)).toEqual(new Set(['timed out']));
 });
