@@ -1,4 +1,4 @@
-import { isResult, REFUSED_WRITES, ROLLBACK, RUNNING } from './told.ts';
+import { AN_ERROR, isResult, REFUSED_WRITES, ROLLBACK, RUNNING } from './told.ts';
 
 /**
  * The wrong results that the library's rules allow, each by name. Nothing else is excused, and a full search must
@@ -12,6 +12,9 @@ export const BEYOND_REACH = {
   'an error that says that the call failed, though it had its effect': ({ wasDenied }) => wasDenied,
 };
 
+/** A rollback waits for the steps that are running. */
+const toldAtLast = ({ name, status, toldInTurn, caller }) =>
+  (status === ROLLBACK ? caller.told : toldInTurn).get(name);
 const isSkipped = ({ chain, told, owesUndo }) => !owesUndo && !chain.some((one) => told.has(one));
 
 /**
@@ -21,10 +24,9 @@ const isSkipped = ({ chain, told, owesUndo }) => !owesUndo && !chain.some((one) 
 export const MAY_BE_UNKNOWN = {
   'a step with retry: true, once called, and the steps inside it': ({ chain, steps, caller }) =>
     chain.some((one) => steps.get(one).retry && caller.told.has(one)),
-  'work whose writes were refused': ({ name, status, toldInTurn, caller }) =>
-    (status === ROLLBACK ? caller.told : toldInTurn).get(name) === REFUSED_WRITES,
-  'work whose own call succeeded, before a step inside it failed': ({ name, told, ownCalls }) =>
-    told.has(name) && told.get(name) !== RUNNING && ownCalls.get(name) === 'succeeded',
+  'work whose writes were refused': (facts) => toldAtLast(facts) === REFUSED_WRITES,
+  'work whose own call succeeded, before a step inside it failed': (facts) =>
+    toldAtLast(facts) === AN_ERROR && facts.ownCalls.get(facts.name) === 'succeeded',
   'a result that comes after it has lost a race, but no later than the answer': ({ name, toldInTurn }) =>
     isResult(toldInTurn.get(name)),
   'a saved result that the code has asked for, and does not wait for': ({ chain, told, caller }) =>
@@ -33,9 +35,9 @@ export const MAY_BE_UNKNOWN = {
   'a finished step that the work around it skips on a later try': ({ chain, told, saved }) =>
     chain.some((one, depth) => saved.has(one) && !told.has(one) && told.has(chain[depth + 1])),
   'a finished step that is skipped on the way to a later one'(facts) {
-    const { finished, told } = facts.caller;
-    const place = finished.findIndex((one) => facts.chain.includes(one));
-    return isSkipped(facts) && place >= 0 && finished.slice(place + 1).some((one) => told.has(one));
+    const { onRecord, finished, told } = facts.caller;
+    const place = onRecord.findIndex((one) => facts.chain.includes(one) && finished.includes(one));
+    return isSkipped(facts) && place >= 0 && onRecord.slice(place + 1).some((one) => told.has(one));
   },
   'a result that parallel code reaches only after the call of rollback': ({ name, status, told, caller }) =>
     status === ROLLBACK && !told.has(name) && isResult(caller.told.get(name)),

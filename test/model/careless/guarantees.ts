@@ -2,7 +2,7 @@ import { Journal } from '../../../src/core/lock/journal.ts';
 import { BEYOND_REACH, MAY_BE_UNKNOWN } from './allowances.ts';
 import { createProviders } from './providers.ts';
 import { HOUR_MS } from './scenarios.ts';
-import { isResult, LATE_RESULT, REFUSED_WRITES, RESULT, ROLLBACK, RUNNING } from './told.ts';
+import { AN_ERROR, isResult, LATE_RESULT, REFUSED_WRITES, RESULT, ROLLBACK, RUNNING } from './told.ts';
 
 export const NOT_REPEATED = 'no effect is repeated';
 export const KNOWN = 'no operation ends over an effect that its code has not learned of';
@@ -65,7 +65,7 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     } catch (error) {
       caught(request, name, error);
       const isRefused = error.name === 'TransactionCanceledException' || earlier === REFUSED_WRITES;
-      settled(isRefused ? REFUSED_WRITES : error.code === 'result_unavailable' ? RESULT : 'an error');
+      settled(isRefused ? REFUSED_WRITES : error.code === 'result_unavailable' ? RESULT : AN_ERROR);
       throw error;
     }
   }
@@ -114,11 +114,8 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     began(caller) {
       const { request, kind } = caller;
       tell(request, `runs the ${kind} after ${Math.round((Date.now() - beganAt) / 1000)} s`);
-      const { rank, finished } = request.claims[kind];
       callers.push(
-        Object.assign(caller, {
-          rank,
-          finished,
+        Object.assign(caller, request.claims[kind], {
           told: new Map(),
           ranInside: new Set(),
           outrun: new Set(),
@@ -183,10 +180,13 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       const entries = [...journal].map(([label, { state }]) => `${label} ${state}`);
       const state = after?.state === 'in_progress' && !after.heldUntilMs ? 'released' : after?.state;
       tell(request, `wrote the ${kind}: ${state ?? 'removed'} [${entries.join(', ')}]`);
-      for (const name of steps.keys()) if (journal.get(`"${name}"`)?.state === 'done') saved.add(name);
+      const onRecord = journal.steps().map(([label]) => JSON.parse(label));
+      const inState = (...states) =>
+        onRecord.filter((name) => states.includes(journal.get(`"${name}"`).state));
+      for (const name of inState('done')) saved.add(name);
       if (after && after.owner !== before?.owner) {
-        const finished = entries.flatMap((entry) => /^"(\w+)" (done|failed)$/.exec(entry)?.[1] ?? []);
-        request.claims = { ...request.claims, [kind]: { rank: story.length, finished } };
+        const claim = { rank: story.length, onRecord, finished: inState('done', 'failed') };
+        request.claims = { ...request.claims, [kind]: claim };
       }
       if (journal.isRollingBack) held.rollback ??= [...callerOf(request, kind).rollbacks][0];
       if (after?.state === 'completed') held.completion ??= { request, ending: written[0]?.ending };

@@ -102,16 +102,18 @@ function fickle() {
   const sometimes = (statement) => node('if', { body: some(1, 1, statement) });
   const skippable = fc.oneof(sometimes(call({ undo: never })), sometimes(anyCall));
   const inner = fc.tuple(sometimes(call({ undo: never })), call({ undo: never }));
+  const outer = node('outer', { body: inner, calls: ownCall, undo: mostly(false, true) });
   const besideRollback = fc.tuple(
     some(1, 1, sometimes(exit({ rollsBack: fc.constant(true) }))),
-    some(1, 2, fc.oneof(anyCall, skippable)),
+    some(1, 2, fc.oneof(anyCall, sometimes(call({ undo: never })))),
   );
   const statement = choice(
     [3, anyCall],
     [3, skippable],
     [1, sometimes(exit())],
-    [2, node('outer', { body: inner, calls: ownCall, undo: mostly(false, true) })],
-    [2, node('parallel', { how: fc.constantFrom('all', 'allSettled'), branches: besideRollback })],
+    [2, outer],
+    [1, node('try', { body: some(1, 1, outer), caught: some(0, 1, exit()) })],
+    [3, node('parallel', { how: fc.constantFrom('all', 'allSettled'), branches: besideRollback })],
   );
   return inOrder(some(2, 3, statement), some(1, 1, exit()));
 }

@@ -25,7 +25,7 @@ const request = (members) =>
   move('request', {
     hasDeadline: fc.boolean(),
     faults: upTo(8, fault),
-    reads: upTo(3, fc.boolean()),
+    reads: fc.array(fc.boolean(), { minLength: 2, maxLength: 4 }),
     refusals: upTo(2, mostly(false, true, true)),
     ...members,
   });
