@@ -3,6 +3,8 @@ const fromSql = (code) => ({ code, severity: 'ERROR', routine: 'ExecInsert' });
 const fromGrpc = (code) => ({ code, details: 'It failed.', metadata: {} });
 const withCause = (members) => ({ cause: Object.assign(new Error('It failed.'), members) });
 
+export const OUTCOME_UNKNOWN = 'an unknown outcome';
+
 /** The members of errors that leave it open whether the call had its effect. */
 export const UNCERTAIN = {
   'a bare error': {},
@@ -21,7 +23,7 @@ export const UNCERTAIN = {
   "gRPC's deadline": fromGrpc(4),
   'a 402 around a reset': { statusCode: 402, ...withCause({ code: 'ECONNRESET' }) },
   'a 503 around a 404': { statusCode: 503, ...withCause({ statusCode: 404 }) },
-  'an unknown outcome': { name: 'OutcomeUnknown' },
+  [OUTCOME_UNKNOWN]: { name: 'OutcomeUnknown' },
 };
 
 /** A provider gives these once it has looked the key up, and has found nothing under it. */

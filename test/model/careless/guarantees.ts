@@ -2,7 +2,7 @@ import { Journal } from '../../../src/core/lock/journal.ts';
 import { BEYOND_REACH, MAY_BE_UNKNOWN } from './allowances.ts';
 import { createProviders } from './providers.ts';
 import { HOUR_MS } from './scenarios.ts';
-import { AN_ERROR, isResult, LATE_RESULT, REFUSED_WRITES, RESULT, ROLLBACK, RUNNING } from './told.ts';
+import { createKnowledge, endingNow, RESULT, ROLLBACK, toldNothing } from './told.ts';
 
 export const NOT_REPEATED = 'no effect is repeated';
 export const KNOWN = 'no operation ends over an effect that its code has not learned of';
@@ -20,21 +20,15 @@ export function createJudge({ steps }, { usesOnce }, requests) {
   const [callers, endings, rows] = [[], [], []];
   const records = { route: {}, job: {} };
   const kinds = new Map();
-  /** For each outer step, what its work had been told when it last ended. */
-  const toldInside = new Map();
   /** The steps whose results have ever been on record. */
   const saved = new Set();
-  /** For each outer step that calls a provider itself, how that call last went. */
-  const ownCalls = new Map();
   const beganAt = Date.now();
 
   const tell = ({ name }, what) => story.push(`${name} ${what}`);
   const demand = (holds, guarantee, detail) =>
     holds || broken.has(guarantee) || broken.set(guarantee, detail);
   const providers = createProviders(steps, tell);
-  const outersOf = (name) => (steps.get(name).outer ? withOuters(steps.get(name).outer) : []);
-  const withOuters = (name) => [name, ...outersOf(name)];
-  const stepsInside = (outer) => [...steps.keys()].filter((name) => outersOf(name).includes(outer));
+  const knowledge = createKnowledge(steps, ({ request, kind }) => records[kind].holder === request);
   const callerOf = (request, kind) => callers.findLast((one) => one.request === request && one.kind === kind);
 
   function isAllowed(allowances, facts) {
@@ -42,40 +36,11 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     return name && seen.add(name);
   }
 
-  function caught(request, name, { code, message }) {
-    tell(request, `caught from ${name}: ${code ?? ''} ${message.slice(0, 120)}`);
-    if (code === 'key_expired') seen.add('an expired key');
-  }
-
-  async function called(caller, name, call) {
-    const { told, request } = caller;
-    const earlier = told.get(name);
-    function settled(how) {
-      // A second call of a step that has succeeded is refused, which takes no knowledge away.
-      told.set(name, isResult(earlier) ? earlier : how);
-      if (caller.ranInside.has(name)) return;
-      for (const [inner, what] of toldInside.get(name) ?? []) told.set(inner, what);
-    }
-    told.set(name, earlier ?? RUNNING);
-    try {
-      const result = await call();
-      tell(request, `got ${result} from ${name}`);
-      settled(caller.outrun.has(name) ? LATE_RESULT : RESULT);
-      return result;
-    } catch (error) {
-      caught(request, name, error);
-      const isRefused = error.name === 'TransactionCanceledException' || earlier === REFUSED_WRITES;
-      settled(isRefused ? REFUSED_WRITES : error.code === 'result_unavailable' ? RESULT : AN_ERROR);
-      throw error;
-    }
-  }
-
-  function endingNow(caller, status) {
-    const ending = { caller, status, told: new Map(caller.told), toldInTurn: caller.told };
-    // A promise takes a few microtasks from the library to the code, and so does the answer on its way back.
-    process.nextTick(() => Object.assign(ending, { toldInTurn: new Map(caller.told) }));
-    return ending;
-  }
+  const caughtFrom = (caller, name) => (error) => {
+    tell(caller.request, `caught from ${name}: ${error.code ?? ''} ${error.message.slice(0, 120)}`);
+    if (error.code === 'key_expired') seen.add('an expired key');
+    throw error;
+  };
 
   function judgeEnding(last, effects) {
     const { kind } = last.caller;
@@ -86,11 +51,20 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     for (const effect of effects.filter(({ name, isUndone }) => steps.get(name).kind === kind && !isUndone)) {
       const { name } = effect;
       const what = `${caller.request.name} ended the ${kind} with ${status} over ${name}`;
-      const chain = withOuters(name);
+      const chain = steps.get(name).chain;
       const owesUndo = chain.some((one) => steps.get(one).undo);
       if (status === ROLLBACK && owesUndo) demand(isAllowed(BEYOND_REACH, effect), UNDONE, what);
       else if (told.get(name) !== RESULT) {
-        const facts = { ...ending, name, chain, owesUndo, isSuccess, steps, saved, ownCalls };
+        const facts = {
+          ...ending,
+          name,
+          chain,
+          owesUndo,
+          isSuccess,
+          steps,
+          saved,
+          ownCalls: knowledge.ownCalls,
+        };
         const isExcused = isAllowed(BEYOND_REACH, effect) || isAllowed(MAY_BE_UNKNOWN, facts);
         demand(isExcused, KNOWN, `${what}, from which it had ${told.get(name) ?? 'nothing'}`);
       }
@@ -106,42 +80,20 @@ export function createJudge({ steps }, { usesOnce }, requests) {
     seen,
     story,
     providers,
-    stepsInside,
-    called,
+    knowledge,
     hasOpenJob: () => isOpen('job'),
     hasEnded: () => records.route.record?.state === 'completed' && !isOpen('job'),
 
     began(caller) {
       const { request, kind } = caller;
       tell(request, `runs the ${kind} after ${Math.round((Date.now() - beganAt) / 1000)} s`);
-      callers.push(
-        Object.assign(caller, request.claims[kind], {
-          told: new Map(),
-          ranInside: new Set(),
-          outrun: new Set(),
-          rollbacks: new Set(),
-        }),
-      );
+      callers.push(Object.assign(caller, request.claims[kind], toldNothing(), { rollbacks: new Set() }));
       return caller;
     },
-    async callingItself(name, call) {
-      ownCalls.set(name, 'begun');
-      await call();
-      ownCalls.set(name, 'succeeded');
-    },
-    inside(caller, name, work) {
-      caller.ranInside.add(name);
-      return work().finally(() => {
-        const told = [...caller.told].filter(([inner]) => outersOf(inner).includes(name));
-        if (records[caller.kind].holder === caller.request) toldInside.set(name, told);
-      });
-    },
-    /** Gives what to call if the timer wins. The code then waits for no step that it has called since now. */
-    racing({ told, outrun }) {
-      const before = new Set(told.keys());
-      return () => {
-        for (const [name, what] of told) if (what === RUNNING && !before.has(name)) outrun.add(name);
-      };
+    async called(caller, name, call) {
+      const result = await knowledge.calling(caller, name, call).catch(caughtFrom(caller, name));
+      tell(caller.request, `got ${result} from ${name}`);
+      return result;
     },
     rollingBack(caller, rollback) {
       tell(caller.request, 'calls rollback');
@@ -150,8 +102,7 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       return rollback().catch((error) => {
         // One that is refused at once decides nothing.
         if (error.message.startsWith('rollback() was called')) caller.rollbacks.delete(ending);
-        caught(caller.request, 'rollback', error);
-        throw error;
+        return caughtFrom(caller, 'rollback')(error);
       });
     },
     /** Gives the ending's number. */

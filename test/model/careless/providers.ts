@@ -1,5 +1,5 @@
 import { LEASE_MS } from '../moves.ts';
-import { DECLINES, errorOf, UNCERTAIN } from './errors.ts';
+import { DECLINES, errorOf, OUTCOME_UNKNOWN, UNCERTAIN } from './errors.ts';
 import { HOUR_MS } from './scenarios.ts';
 
 const KEYS_LAST_MS = 24 * HOUR_MS;
@@ -47,10 +47,13 @@ export function createProviders(steps, tell) {
         const { recover, atMostOnce, alwaysDeclined } = steps.get(name);
         if (alwaysDeclined) return fault ?? DECLINE;
         const isKnown = (effect) => effect.key === key && Date.now() < effect.atMs + KEYS_LAST_MS;
-        const known = recover || atMostOnce ? undefined : effects.find(isKnown);
+        const takesKey = (effect) => !(recover || atMostOnce) || effect.isPendingFor === caller;
+        const known = effects.filter(takesKey).find(isKnown);
         if (fault?.when === 'before' && !(known && fault.error in DECLINES)) return fault;
         const effect = known ?? { name, key, isLate, atMs: Date.now() };
         if (!known) effects.push(effect);
+        // Such work is still going on under its key, and this attempt's look-ups come too early to find it.
+        if (!known && fault?.error === OUTCOME_UNKNOWN) effect.isPendingFor = caller;
         if (fault?.when !== 'after') return { value: name };
         effect.wasDenied ||= !(fault.error in UNCERTAIN);
         return fault;
@@ -61,17 +64,22 @@ export function createProviders(steps, tell) {
         caller,
         'looked for',
         [name],
-        unlessItFails(() => standing(name).find((effect) => effect.key === key)?.name),
+        unlessItFails(
+          () => standing(name).find((effect) => effect.key === key && effect.isPendingFor !== caller)?.name,
+        ),
       ),
 
-    undo: (caller, names) =>
-      call(
+    /** Also takes back what the steps inside it did. */
+    undo(caller, outer) {
+      const names = [...steps.keys()].filter((name) => steps.get(name).chain.includes(outer));
+      return call(
         caller,
         'undid',
         names,
         unlessItFails(() => {
           for (const effect of names.flatMap(standing)) effect.isUndone = true;
         }),
-      ),
+      );
+    },
   };
 }

@@ -11,7 +11,7 @@ const AsyncFunction = (async () => {}).constructor;
 export function send(request, network, { mustEnd }, source, judge) {
   for (const list of ['faults', 'reads', 'refusals']) request[list] = [...(request[list] ?? [])];
   request.isRefused = ({ step }) => step !== undefined && request.refusals.shift();
-  const { providers } = judge;
+  const { providers, knowledge } = judge;
   const pause = () => network.pause(request);
 
   /** What the program's code can call. */
@@ -21,14 +21,14 @@ export function send(request, network, { mustEnd }, source, judge) {
         ? () => providers.work(caller, name, `the id of ${name}`)
         : (key) => providers.work(caller, name, key);
       const work = inside
-        ? (key) => judge.inside(caller, name, () => inside(key)).then(Boolean)
+        ? (key) => knowledge.inside(caller, name, () => inside(key)).then(Boolean)
         : callProvider;
       return judge.called(caller, name, () =>
         given.step(name, work, {
           atMostOnce,
           retry,
           recover: recover && ((key) => providers.lookUp(caller, name, key)),
-          undo: undo && (() => providers.undo(caller, [name, ...judge.stepsInside(name)])),
+          undo: undo && (() => providers.undo(caller, name)),
           writes: writes && (() => put({ step: name })),
         }),
       );
@@ -46,12 +46,12 @@ export function send(request, network, { mustEnd }, source, judge) {
         given.commit(shape(status), put({ ending: judge.answering(caller, status) })).then(() => status),
       readsTrue: () => pause().then(() => request.reads.shift() ?? false),
       async losesToTimer(code) {
-        const noteLoss = judge.racing(caller);
+        const noteLoss = knowledge.racing(caller);
         const hasLost = await Promise.race([code().then(() => false), pause().then(() => true)]);
         if (hasLost) noteLoss();
         return hasLost;
       },
-      callProvider: (name, key) => judge.callingItself(name, () => providers.work(caller, name, key)),
+      callProvider: (name, key) => knowledge.callingItself(name, () => providers.work(caller, name, key)),
       forget: (code) => void code().catch(() => {}),
       isDecline: (error) => error.isDecline || error.name === 'TransactionCanceledException',
       httpError: (statusCode) => Object.assign(new Error('The handler threw.'), { statusCode }),

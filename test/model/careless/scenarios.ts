@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { LEASE_MS, mostly, move, newest, upTo, weighted } from '../moves.ts';
 import { jump, someTurns, sprint, turn } from '../turns.ts';
-import { DECLINES, REJECTIONS, UNCERTAIN } from './errors.ts';
+import { DECLINES, OUTCOME_UNKNOWN, REJECTIONS, UNCERTAIN } from './errors.ts';
 
 export const HOUR_MS = 3_600_000;
 /** A job's `retrySeconds`. */
@@ -13,6 +13,7 @@ const fault = fc.oneof(
   { withCrossShrink: true },
   weighted(28, fc.constant(null)),
   weighted(10, failing(UNCERTAIN, 'after')),
+  weighted(2, fc.constant({ error: OUTCOME_UNKNOWN, when: 'after' })),
   weighted(3, failing(UNCERTAIN, 'before')),
   weighted(7, failing(DECLINES, 'before')),
   weighted(4, failing(REJECTIONS, 'before')),

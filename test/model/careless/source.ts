@@ -11,14 +11,14 @@ const braced = (before, lines, after = '') =>
 
 /**
  * Writes a program out as the bodies of its `route` and its `job`, so that a failure shows the very code that ran.
- * `steps` has each step's options, and the name of the `outer` step that it is called in.
+ * `steps` has each step's options, and its `chain`: its own name, then those of the steps around it.
  */
 export function sourceOf(program) {
   const steps = new Map();
 
   function stepCall(options, { kind, outer }) {
     const name = (steps.size + 10).toString(36);
-    steps.set(name, { ...options, kind, outer });
+    steps.set(name, { ...options, kind, chain: [name, ...(steps.get(outer)?.chain ?? [])] });
     const given = Object.keys(options).filter((option) => options[option] && option !== 'key');
     return [name, `await step('${name}', {${given.map((option) => ` ${option}: true`)} }`];
   }
@@ -39,7 +39,7 @@ export function sourceOf(program) {
       return braced(`${call}, async (key) => `, [...own('first'), ...inner, ...own('last')], ');');
     },
     job({ how }, { kind }) {
-      steps.set('job', { kind, how });
+      steps.set('job', { kind, chain: ['job'] });
       return [`await ${how}(job);`];
     },
     try: ({ body, caught, catches }, place) => [

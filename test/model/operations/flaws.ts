@@ -5,6 +5,7 @@ import { NEVER_MS } from '../../../src/core/record/job-state.ts';
 import { Failures } from '../../../src/core/steps/failures.ts';
 import { Gate } from '../../../src/core/steps/gate.ts';
 import { OpenJobs } from '../../../src/core/steps/open-jobs.ts';
+import { Progress } from '../../../src/core/steps/progress.ts';
 import { ReplayOrder } from '../../../src/core/steps/replay-order.ts';
 import { mutated, nothing, stored, unsavedIntent, withEntries } from '../planting.ts';
 import * as guarantee from './guarantees.ts';
@@ -44,7 +45,7 @@ export const FLAWS = [
     (add, _failures, failure) => failure.step?.unsaved || add(),
     guarantee.WHOLE,
   ),
-  mutated('a 4xx beside running work that is stored', Gate, 'stepAtWork', nothing, guarantee.WHOLE),
+  mutated('a 4xx beside running work that is stored', Progress, 'workingFor', () => [], guarantee.WHOLE),
   mutated('an attempt that is never spoiled', RecordWriter, 'spoil', nothing, guarantee.WHOLE),
   mutated('saved steps that resolve in any order', ReplayOrder, 'wait', nothing, guarantee.ONE_BRANCH),
   unsavedIntent(guarantee.NOT_DOUBLED),
