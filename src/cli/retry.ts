@@ -3,7 +3,7 @@ import { UNFINISHED_SECONDS } from '../core/call/settings.ts';
 import { rewrite, withAgesRestarted } from '../core/lock/claim.ts';
 import { Journal } from '../core/lock/journal.ts';
 import { journalOf } from '../core/lock/old-formats.ts';
-import { inPhase, type JobState } from '../core/record/job-state.ts';
+import { inPhase, type JobState, withCounts } from '../core/record/job-state.ts';
 import type { FoundRecord, Lock } from '../core/record/record.ts';
 import type { Command, Report } from './command.ts';
 import { isOpen, type StartedJob, savedFailures, startedJobs } from './entries.ts';
@@ -149,12 +149,8 @@ function noteOnKeys(lock: Lock, journal: Journal, isForced: boolean): string {
  * from which its tries, a client's too, get `lastTry`.
  */
 function dueNow(id: string, job: JobState, journal: Journal): JobState {
-  return {
-    ...job,
-    ...inPhase(id, journal.isRollingBack ? job.phase : 'open'),
-    dueMs: Date.now(),
-    strikes: 0,
-  };
+  const phase = journal.isRollingBack ? job.phase : 'open';
+  return withCounts({ ...job, ...inPhase(id, phase), dueMs: Date.now() }, {});
 }
 
 function nextPass({ lastFromMs }: JobState, journal: Journal): string {

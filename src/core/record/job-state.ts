@@ -44,7 +44,8 @@ function standingOf({ phase, strikes = 0 }: JobState): Standing {
   return { deaths: isOpen ? strikes : 0, lastTries: isOpen ? 0 : strikes, isOnTrial: strikes > 0 };
 }
 
-function withCounts(
+/** A count that is left out is wiped. */
+export function withCounts(
   job: JobState,
   { deaths = 0, lastTries = 0 }: Partial<Omit<Standing, 'isOnTrial'>>,
 ): JobState {
