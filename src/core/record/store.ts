@@ -32,18 +32,6 @@ export type AroundWork = (lock: Lock, label: string, work: () => unknown) => Pro
 
 export type StoreWithHook = Store & { readonly [AROUND_WORK]?: AroundWork | undefined };
 
-/** `work` itself, unless the store is that of `crashTest`. */
-export function underCrashTest<Work extends ((...given: never[]) => unknown) | undefined>(
-  store: StoreWithHook,
-  lock: Lock | undefined,
-  label: string,
-  work: Work,
-): Work {
-  const around = store[AROUND_WORK];
-  if (!around || !lock || !work) return work;
-  return ((...given) => around(lock, label, () => work(...given))) as Work;
-}
-
 /** All three must match. A record without a version matches only an `Expected` without one. */
 export type Expected = Pick<IdempotencyRecord, 'owner' | 'state' | 'version'>;
 

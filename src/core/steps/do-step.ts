@@ -4,7 +4,8 @@ import { logError } from '../base/log.ts';
 import { type Span, traceOf } from '../call/tracing.ts';
 import { type Entries, type Entry, FAILED_INSIDE, JOURNAL_IS_FULL, type Journal } from '../lock/journal.ts';
 import { undoLabel } from '../lock/labels.ts';
-import { type TransactWrite, underCrashTest } from '../record/store.ts';
+import type { TransactWrite } from '../record/store.ts';
+import type { CallWork } from './around-work.ts';
 import { runInside } from './enclosing.ts';
 import { isUndecided } from './failures.ts';
 import type { Parts } from './gate.ts';
@@ -25,8 +26,8 @@ interface Try {
 }
 
 /** Does a step that has not happened, as far as is known. It returns once the result can be had again. */
-export async function doStep(parts: Parts, step: Step, span?: Span): Promise<Entry> {
-  const { label, key, options, job } = step;
+export async function doStep(parts: Parts, step: Step, callWork: CallWork, span?: Span): Promise<Entry> {
+  const { label, key, work, options, job } = step;
   const { call, writer, progress, gate } = parts;
   const before = writer.journal.get(label);
   const thisTry: Try = { earlier: earlierTries(writer, label), stage: 'before work' };
@@ -39,8 +40,7 @@ export async function doStep(parts: Parts, step: Step, span?: Span): Promise<Ent
     else if (value === undefined) {
       await recordIntent(parts, step, before);
       thisTry.stage = 'work';
-      const work = underCrashTest(call.settings.store, writer.lock, label, step.work);
-      value = await work(job ? (traceOf(span) ?? '') : key);
+      value = await callWork(() => work(job ? (traceOf(span) ?? '') : key));
       thisTry.stage = 'after work';
       await gate.beforeResult(step);
     }

@@ -1,12 +1,10 @@
 import { badStep, hasCode } from '../base/error.ts';
 import { fromJson, toResultJson } from '../base/json.ts';
 import { logError } from '../base/log.ts';
-import { traced } from '../call/tracing.ts';
 import { type Entry, hasHappened } from '../lock/journal.ts';
 import { ROLLBACK, stepName, undoLabel } from '../lock/labels.ts';
-import { underCrashTest } from '../record/store.ts';
+import { aroundWork, type CallWork } from './around-work.ts';
 import { MOMENT_MS } from './earlier-steps.ts';
-import { runInside } from './enclosing.ts';
 import type { Parts } from './gate.ts';
 import { expiredUndo } from './key-age.ts';
 import { checkedWrites, mattersTo, type Step } from './step.ts';
@@ -54,9 +52,7 @@ async function undoAll(parts: Parts, onUndoError: OnUndoError): Promise<void> {
       }
       const step = await reached(parts, label, errors.size > 0 ? 0 : MOMENT_MS);
       writer.checkSound();
-      await traced(call, `undo ${stepName(label)}`, () =>
-        runInside(parts, undoLabel(label), () => undo(parts, step)),
-      );
+      await aroundWork(parts, undoLabel(label), (callWork) => undo(parts, step, callWork));
     } catch (error) {
       onUndoError(label, error);
       if (!triesAll || writer.state !== 'sound') throw error;
@@ -88,7 +84,7 @@ async function reached({ call, progress }: Parts, label: string, patienceMs: num
   );
 }
 
-async function undo(parts: Parts, step: Step): Promise<void> {
+async function undo(parts: Parts, step: Step, callWork: CallWork): Promise<void> {
   const { call, writer } = parts;
   const { journal } = writer;
   const { label, key, options } = step;
@@ -114,8 +110,8 @@ async function undo(parts: Parts, step: Step): Promise<void> {
     const expired = expiredUndo(call, journal, step, byStepKey);
     if (expired) throw expired;
     await writer.holdKeyForWork();
-    const undoWork = underCrashTest(call.settings.store, writer.lock, undoLabel(label), options.undo);
-    await undoWork(result, { key, undoKey: writer.deriveKey('undo', stepName(label)) });
+    const { undo: work } = options;
+    await callWork(() => work(result, { key, undoKey: writer.deriveKey('undo', stepName(label)) }));
   }
   const writes = undoWrites ? checkedWrites(label, await undoWrites(effect?.[0])) : [];
   await writer.save([[undoLabel(label), { state: 'done', json: '' }]], writes);

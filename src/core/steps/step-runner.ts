@@ -4,14 +4,14 @@ import { replayedError } from '../base/kept-error.ts';
 import type { Call } from '../call/call.ts';
 import type { Result } from '../call/result.ts';
 import type { Awaitable } from '../call/settings.ts';
-import { traced } from '../call/tracing.ts';
 import { hasHappened, isInDoubt, isUnended, JOURNAL_IS_FULL } from '../lock/journal.ts';
 import { stepName } from '../lock/labels.ts';
 import type { Writer } from '../lock/writer.ts';
 import type { TransactWrite } from '../record/store.ts';
+import { aroundWork } from './around-work.ts';
 import { doStep, oweUndo, recoverUnsaved, refuseAll } from './do-step.ts';
 import { EarlierSteps } from './earlier-steps.ts';
-import { enclosingStep, runInside } from './enclosing.ts';
+import { enclosingStep } from './enclosing.ts';
 import { type Failure, Failures, isUndecided } from './failures.ts';
 import { Gate, type Parts } from './gate.ts';
 import { OpenJobs } from './open-jobs.ts';
@@ -234,10 +234,8 @@ export class StepRunner {
     }
     if (saved?.state === 'done') return fromJson(saved.json);
     try {
-      const { state, json } = await traced(parts.call, `step ${stepName(label)}`, (span) =>
-        runInside(parts, label, () =>
-          saved?.state === 'unsaved' ? recoverUnsaved(parts, step, saved) : doStep(parts, step, span),
-        ),
+      const { state, json } = await aroundWork(parts, label, (callWork, span) =>
+        saved?.state === 'unsaved' ? recoverUnsaved(parts, step, saved) : doStep(parts, step, callWork, span),
       );
       if (state === 'done') return fromJson(json);
       throw badStep(
