@@ -92,7 +92,8 @@ function writeString(cursor: Cursor, text: string): void {
 }
 
 function writeNumber(cursor: Cursor, value: number): void {
-  cursor.read = spellShort(value) ?? spell(String(value));
+  // `String` gives the same text, but keeps each in a cache, which costs more than making it.
+  cursor.read = spellShort(value) ?? spell(JSON.stringify(value));
   copyNumber(cursor);
 }
 
@@ -103,7 +104,7 @@ function spell(text: string): number {
   return start;
 }
 
-/** The same for a count or a price, as `125000e-4`, since `String` is slow. No other ten digits give this double. */
+/** The same for a count or a price, as `125000e-4`, since making text is slow. No other ten digits give this double. */
 function spellShort(value: number): number | undefined {
   const scale = Number.isInteger(value) ? 1 : 1e4;
   let whole = Math.round(value * scale) & 0x7fffffff;
