@@ -59,6 +59,11 @@ export function createProviders(steps, tell) {
         return fault;
       }),
 
+    /** The step's own work says that it has failed, whatever it has done so far. */
+    deny(name) {
+      for (const effect of standing(name)) effect.wasDenied = true;
+    },
+
     lookUp: (caller, name, key) =>
       call(
         caller,

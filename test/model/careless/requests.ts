@@ -54,7 +54,10 @@ export function send(request, network, { mustEnd }, source, judge) {
       callProvider: (name, key) => knowledge.callingItself(name, () => providers.work(caller, name, key)),
       forget: (code) => void code().catch(() => {}),
       isDecline: (error) => error.isDecline || error.name === 'TransactionCanceledException',
-      httpError: (statusCode) => Object.assign(new Error('The handler threw.'), { statusCode }),
+      httpError(statusCode, inStep) {
+        if (statusCode < 500) providers.deny(inStep);
+        return Object.assign(new Error('The handler threw.'), { statusCode });
+      },
     };
   }
 

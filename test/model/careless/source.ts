@@ -63,7 +63,7 @@ export function sourceOf(program) {
       return braced(`if (${condition}) `, block(body, place));
     },
     rollback: () => ['await rollback();'],
-    throw: ({ status }) => [`throw httpError(${status});`],
+    throw: ({ status }, { outer }) => [`throw httpError(${status}${outer ? `, '${outer}'` : ''});`],
     exit({ status, rollsBack, commits }, { isInClosure }) {
       const answer = commits ? ` await commit(${status})` : isInClosure ? '' : ` ${status}`;
       return [`${rollsBack ? 'await rollback(); ' : ''}return${answer};`];
