@@ -85,7 +85,7 @@ export async function observe(
   function runHolding(held: HeldRequest): ReturnType<Next> {
     hasStarted = true;
     // An earlier attempt's steps must be seen through, even if this one ends before it reaches them.
-    if (call.summary().resumed) startEnforcing();
+    if (held.hasEarlierSteps) startEnforcing();
     return next({
       idempotency: watched(held.idempotency),
       refusal: (status) => (isEnforced ? held.refusal(status) : undefined),

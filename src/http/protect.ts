@@ -81,6 +81,7 @@ function enforce(call: Call, settings: HttpSettings, request: HttpRequest, next:
     }
     const told = await next({
       idempotency,
+      hasEarlierSteps: attempt.writer.journal.size > 0,
       refusal,
       addedHeaders,
       noteHandlerEnd: () => attempt.handler.noteHandlerEnd(),

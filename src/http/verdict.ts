@@ -36,6 +36,8 @@ export type Replacement = Refused | Replayed;
 /** A request whose answer is watched. The methods are for an adapter that must act before it can tell how that ended. */
 export interface HeldRequest {
   readonly idempotency: IdempotencyContext;
+  /** An earlier attempt has left steps on record, finished or not. */
+  readonly hasEarlierSteps?: boolean;
   /** What the client will get in place of an answer with this status, if that is known by now. */
   refusal(status: number | undefined): Replacement | undefined;
   /** The headers to set on a 4xx that leaves the operation unfinished. */

@@ -275,10 +275,13 @@ describe('a store that hangs', () => {
   });
 });
 
-test('an operation with steps on record is enforced, even if this attempt calls none', async () => {
+test.each([
+  ['is done', () => 'charged'],
+  ['is in doubt', fail],
+])('an operation whose step %s is enforced, even if this attempt calls none', async (_state, charge) => {
   const send = inMemory({ mode: 'observe' }, async (run, _event, { idempotency: { step } }) => {
     if (run === 2) return { statusCode: 404, body: 'sold out' };
-    await step('charge', () => 'charged');
+    await step('charge', charge);
     return fail();
   });
   const event = restEvent();
