@@ -2,14 +2,17 @@
 export type HeaderDigests = Readonly<Record<string, number>>;
 
 const CREDENTIAL =
-  /(auth(entication|ori[sz]ation)?|token|session|jwt|(api|access|subscription)-?key|secret|password|credentials?|cookie|dpop)(-?(id|key))?$/;
+  /(auth(entication|ori[sz]ation)?|token|session|jwt(-assertion)?|appcheck|(api|access|subscription)-?key|secret|password|credentials?|cookie|dpop)(-?(id|key))?$/;
+/** These are so short that a digest would give them away. */
+const SHORT_SECRET = /\b(pin|passcode|cv[cv]|(t?otp|[2m]fa)(-code)?)$/;
 const PER_TRY =
-  /^(accept|cache-control|content-(type|length)|idempotency-key|(x-)?b3|x-datadog-|x-amz-(date|content-sha)|amz-sdk-)|[cx]srf|captcha|turnstile|(^|-)trace(parent|state)?$|(baggage|newrelic|user-agent|nonce|signature(-input)?|timestamp|retry-count|attempt|locale|language|time-?zone|^(x-)?date|(request|correlation|trace|span)-?id|(app|client|sdk)-?version)$/;
+  /^(accept(-encoding)?$|cache-control|content-(type|length)|idempotency-key|(x-)?b3|x-datadog-|x-amz-(date|content-sha)|amz-sdk-)|[cx]srf|captcha|turnstile|(^|-)trace(parent|state)?$|(baggage|newrelic|user-agent|nonce|signature(-input)?|timestamp|retry-count|attempt|locale|language|time-?zone|^(x-)?date|(request|correlation|trace|span)-?id|(app|client|sdk)-?version|client-info)$/;
 /** Says who the request is for, or what it does. */
 const MEANING =
   /tenant|organi[sz]ation|account|workspace|merchant|company|behalf|impersonat|\b(org|team|project|shop|store|role)(id)?\b|(user|customer)(-?id)?$|^if-|^prefer$|method|dry-?run/;
 
-const rightlyChanges = (name: string): boolean => CREDENTIAL.test(name) || PER_TRY.test(name);
+const rightlyChanges = (name: string): boolean =>
+  [CREDENTIAL, SHORT_SECRET, PER_TRY].some((kind) => kind.test(name));
 
 export function digestsOf(headers: Headers): HeaderDigests {
   const digests: Record<string, number> = {};

@@ -20,12 +20,15 @@ const AFTER_A_RELOAD = {
 const WITH_A_MEANING =
   `X-Tenant-Id x_tenant_id TenantId X-Auth-Tenant X-Org X-Workspace Stripe-Account X-User-Id
   X-On-Behalf-Of X-Dry-Run If-Match Prefer X-HTTP-Method-Override`.split(/\s+/);
-const CUSTOM = 'X-Clinic X-Auth-Clinic X-Account-Token X-Booking-Date X-Expected-Version X-Author'.split(' ');
+const CUSTOM =
+  `X-Clinic X-Auth-Clinic X-Account-Token X-Booking-Date X-Expected-Version X-Author Accept-Currency
+  Accept-Version X-Pin-Code X-Spin`.split(/\s+/);
 const CHANGING =
   `Authorization Cookie X-Api-Key X-Auth-Token X-User-Token X-Session-Id DPoP X-Amz-Security-Token
   X-Amz-Date X-CSRF-Token X-XSRF-TOKEN X-Recaptcha-Response X-Request-Id x_request_id X-Correlation-Id traceparent
   tracestate baggage sentry-trace X-Amzn-Trace-Id X-B3-Sampled x-datadog-parent-id X-Timestamp X-Nonce X-Signature
-  Accept-Language X-Timezone X-App-Version User-Agent`.split(/\s+/);
+  Accept Accept-Language X-Timezone X-App-Version User-Agent X-Client-Info X-Firebase-AppCheck
+  CF-Access-Jwt-Assertion X-OTP`.split(/\s+/);
 
 describe.each(Object.entries(AFTER_A_RELOAD))('after a reload, %s', (_name, send) => {
   test.each([...WITH_A_MEANING, ...CUSTOM])('sends nothing until %s is as it was', async (header) => {
@@ -83,6 +86,14 @@ test.each(WITH_A_MEANING)('retry cannot change %s, even with no storage', async 
 });
 
 test("no header's value is saved", async () => {
-  await interrupted({ Authorization: 'hidden', 'X-Tenant-Id': 'hidden', 'X-Pin': 'hidden' });
+  await interrupted({ Authorization: 'hidden', 'X-Tenant-Id': 'hidden', 'X-Clinic': 'hidden' });
   expect(saving.storage.getItem(saving.name)).not.toMatch(/hidden|authorization/);
 });
+
+test.each('X-Pin X-OTP X-OTP-Code X-TOTP X-MFA-Code X-2FA X-Passcode X-Card-CVC X-CVV'.split(' '))(
+  'no digest of %s is saved, since trying every value would reveal it',
+  async (header) => {
+    await interrupted({ 'X-Tenant-Id': 'acme', [header]: '1234' });
+    expect(Object.keys(JSON.parse(saving.storage.getItem(saving.name)).headers)).toEqual(['x-tenant-id']);
+  },
+);
