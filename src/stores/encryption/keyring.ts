@@ -1,4 +1,5 @@
 import { IdempotencyError, nameOf } from '../../core/base/error.ts';
+import { logError } from '../../core/base/log.ts';
 import { type Rules, rule } from '../../core/base/rules.ts';
 import type { Awaitable } from '../../core/call/settings.ts';
 import { Secret } from './secret.ts';
@@ -50,7 +51,8 @@ export class Keyring {
   async keys(signal: AbortSignal): Promise<Keys> {
     if (this.#keys) return this.#keys;
     // Calls share one answer. But if it never comes, it must not hold up every later call too.
-    if (!this.#firstAsk || this.#firstAsk.signal.aborted) this.#firstAsk = { answer: this.#ask(), signal };
+    if (!this.#firstAsk || this.#firstAsk.signal.aborted)
+      this.#firstAsk = { answer: this.#ask(signal), signal };
     const keys = await this.#firstAsk.answer.finally(() => {
       this.#firstAsk = undefined;
     });
@@ -65,11 +67,15 @@ export class Keyring {
     const known = (await this.keys(signal)).find(isIt);
     if (known || !this.#source) return known;
     if (!this.#lastAsked || Date.now() >= this.#lastAsked.atMs + ASK_AGAIN_MS)
-      this.#lastAsked = { answer: this.#ask(), atMs: Date.now() };
+      this.#lastAsked = { answer: this.#ask(signal), atMs: Date.now() };
     return (await this.#lastAsked.answer).find(isIt);
   }
 
-  async #ask(): Promise<Keys> {
+  async #ask(signal: AbortSignal): Promise<Keys> {
+    // The call's own error blames the store, which has not even been asked.
+    const logSilence = (): void =>
+      logError('The encryptionSecrets function has not answered in time.', undefined);
+    signal.addEventListener('abort', logSilence);
     let list: unknown;
     try {
       list = await this.#source?.call(undefined);
@@ -77,6 +83,8 @@ export class Keyring {
       // Only its name is passed on: a parser's message quotes the text that it was given.
       const problem = `The encryptionSecrets function threw ${nameOf(error) ?? 'an error'}. Its message may hold a secret, so it is left out.`;
       throw new IdempotencyError('store_unavailable', problem);
+    } finally {
+      signal.removeEventListener('abort', logSilence);
     }
     this.#keys = keysOf(list, 'The encryptionSecrets function must give');
     return this.#keys;

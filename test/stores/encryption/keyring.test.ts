@@ -121,8 +121,9 @@ test('an answer that never comes holds up only its own request, and a late one w
   const create = jest.spyOn(store, 'create');
   const send = route(secrets, { storeTimeoutMs: 200 });
   expect(await send()).toBe(STORE_DOWN);
+  expect(log.splice(0).join()).toContain('encryptionSecrets function has not answered');
   secrets.mockReturnValue([OLD]);
-  expect(await send()).toBe('201');
+  expect([await send(), log]).toEqual(['201', []]);
   late.resolve([OLD]);
   await new Promise(setImmediate);
   expect(create).toHaveBeenCalledTimes(1);
