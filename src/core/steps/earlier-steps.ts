@@ -139,7 +139,9 @@ export class EarlierSteps {
       const step = this.#progress.step(label);
       // An added or optional step may have ended later than those that follow it in the code.
       if (step && !nearestWith('added', step) && !nearestWith('retry', step)) break;
-      if (hasHappened(entry) && !this.#journal.isSettled(label)) ahead.push(label);
+      // A failure that keeps its time has had an effect too, as when only the step's writes were refused.
+      const hadEffect = hasHappened(entry) || (entry.state === 'failed' && !isProvedFailed(entry));
+      if (hadEffect && !this.#journal.isSettled(label)) ahead.push(label);
     }
     return ahead;
   }

@@ -325,6 +325,17 @@ describe('what an earlier attempt left', () => {
     expect(await attempt()).toBe('ch_1');
   });
 
+  test('stops a 4xx that is committed before a charge whose writes were refused', async () => {
+    const send = route(({ step, commit }, number) =>
+      number === 1
+        ? step('charge', String, { writes: put('paid') }).catch(() => step('refund', throwing(LIMITED)))
+        : commit({ statusCode: 402 }),
+    );
+    send.store.refused.add('paid');
+    await codeOf(send());
+    await expect(send()).rejects.toThrow('"charge" ran in an earlier attempt');
+  });
+
   test('lets a rollback skip a step if a later one is reached', async () => {
     const attempt = operation(async ({ step, rollback }, number) => {
       if (number === 1) await step('customer', String);
