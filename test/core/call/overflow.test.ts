@@ -41,7 +41,8 @@ describe.each(EVERYWHERE)('%s', (_name, protect) => {
     const send = protect(presets.byContent, large);
     const event = restEvent();
     expect([gist(await send(event)), gist(await send(event)), send.runs]).toEqual(['201', UNAVAILABLE, 1]);
-    expect(aws.s3.calls).toEqual([]);
+    // A second try of the last test's download may still arrive.
+    expect(aws.s3.calls.filter(({ path }) => path.includes(send.outcomes[0].id))).toEqual([]);
   });
 });
 
