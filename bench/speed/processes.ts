@@ -1,6 +1,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { type BuildOptions, build } from 'esbuild';
 import type { Table } from './table.ts';
@@ -20,6 +21,9 @@ export type Contender =
 /** Once loaded, lite runs the same code as the default entry point. */
 export const PAIR = ['powertools', 'default'] as const;
 export const WITH_FLOOR = [...PAIR, 'floor'] as const;
+
+/** Every call of a row with large steps logs this. */
+const EXPECTED_WARNING = 'saved steps have passed 16 KB';
 
 export interface Process<Asked, Answered> {
   ask(order: Asked): Promise<Answered>;
@@ -80,7 +84,10 @@ export function startProcess<Asked extends object, Answered>(
     env: environment,
     execArgv,
     serialization: 'advanced',
-    stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
+    stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+  });
+  createInterface(child.stderr as Readable).on('line', (line) => {
+    if (!line.includes(EXPECTED_WARNING)) console.error(line);
   });
   const log = (child.stdout as Readable).resume();
   const exited = once(child, 'exit').then(() => undefined);

@@ -51,17 +51,16 @@ export async function race<T>(
   async function prepare(running: typeof workers, each: Case, count: number): Promise<void> {
     rig.table.clear();
     const scenario = scenarioOf(each);
-    await Promise.all(
-      running.map(({ ask, contender, shell = each.shell, option = each.option }) => {
-        const stores = !contender.startsWith('apps/bare');
-        const path = stores ? each.path : 'first call';
-        return ask({
-          scenario: { ...scenario, shell, option, path },
-          count,
-          check: stores && path !== 'no key',
-        });
-      }),
-    );
+    // One by one, or a call of many steps would share the core until it passed its deadline.
+    for (const { ask, contender, shell = each.shell, option = each.option } of running) {
+      const stores = !contender.startsWith('apps/bare');
+      const path = stores ? each.path : 'first call';
+      await ask({
+        scenario: { ...scenario, shell, option, path },
+        count,
+        check: stores && path !== 'no key',
+      });
+    }
   }
 
   const measure: Measure = async (each, count, only) => {
