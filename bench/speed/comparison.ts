@@ -22,7 +22,7 @@ export function printComparison(
       rows.map(({ labels, figures }) => [...labels, ...cells(figures, ['powertools', ...contenders])]),
     );
   }
-  console.log('\nThe worst path:\n');
+  console.log('\nThe worst of these:\n');
   for (const contender of contenders) {
     const [worst] = results
       .map(({ labels, figures }) => ({ labels, times: ratio(figures, contender) ?? Infinity }))

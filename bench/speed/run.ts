@@ -48,7 +48,18 @@ const PARTS: Record<string, (rig: Rig, filter: string) => Promise<void>> = {
 };
 const NAMES = Object.keys(PARTS);
 /** The tables of results.md. */
-const USUAL = ['cold', 'cpu', 'options', 'fetch', 'large', 'store', 'jobs', 'units', 'finisher', 'paths'];
+const USUAL = [
+  'cold',
+  'cpu',
+  'options',
+  'fetch',
+  'large',
+  'store',
+  'jobs',
+  'units',
+  'finisher',
+  'paths=300 KB',
+];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -85,9 +96,11 @@ try {
     AWS_SESSION_TOKEN: randomBytes(750).toString('base64'),
   };
   const rig = { directory: join(directory, 'bundled'), environment, table, effort };
-  console.log(
-    `Node ${process.version}, ${process.arch}, ${isPinned ? 'one core' : 'unpinned cores'} of ${cpus()[0]?.model}`,
-  );
+  const cores = `${isPinned ? 'one core' : 'unpinned cores'} of ${cpus()[0]?.model}`;
+  console.log(`# Benchmark results
+
+Measured by \`npm run bench\` on Node ${process.version}, ${process.arch}, ${cores}.
+[The benchmark](README.md) has the method, and says how to read these tables.`);
   if (effort !== 1) console.log(`With ${effort} times the usual calls.`);
   for (const { name, filter, measure } of asked) {
     const began = performance.now();
