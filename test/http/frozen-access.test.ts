@@ -4,7 +4,13 @@ import { readFileSync } from 'node:fs';
 import { requestOf } from '../../src/adapters/lambda/request.ts';
 import { digestOfParts } from '../../src/core/base/digest.ts';
 import { mayAccess } from '../../src/core/record/record.ts';
-import { HEADER_NAMES, IDLE_COOKIE, MEMBER_NAMES, USUAL_HEADERS } from '../../src/http/access/names.ts';
+import {
+  HEADER_NAMES,
+  IDLE_COOKIE,
+  MEMBER_NAMES,
+  USUAL_CREDENTIALS,
+  USUAL_HEADERS,
+} from '../../src/http/access/names.ts';
 import { format2Names } from '../../src/http/old-formats/format-2-names.ts';
 import { operationOf } from '../../src/http/operation.ts';
 import { httpApiEvent } from '../support/events.ts';
@@ -144,4 +150,9 @@ describe('a format 2 record', () => {
     expect(await answer(clinic('b'))).toBe('409 conflict');
     expect(await answer(from({ amr: 'mfa' }, { 'X-Clinic-Id': 'a' }))).toBe('201 replayed');
   });
+});
+
+test.each(USUAL_CREDENTIALS)('the lists take %s for a credential, as the short cut does', (name) => {
+  const { readers, neverCounts, credential } = HEADER_NAMES;
+  expect([readers.has(name), neverCounts.test(name), credential.test(name)]).toEqual([false, false, true]);
 });

@@ -84,14 +84,18 @@ export const USUAL_HEADERS = new Set(
   ),
 );
 
+/** The same for the credentials that nearly every request has one of. The lists let both count. */
+export const USUAL_CREDENTIALS = ['authorization', 'x-api-key'];
+
 /** Two of the answers are functions, so that a list is compiled only when a request depends on it. */
 export const headerKind = remembered((sent) => {
   const name = sent.replaceAll('_', '-');
   const { readers, neverCounts, alwaysCounts, personsToken, credential, iamSignature } = HEADER_NAMES;
   const { standard, ofProxies, ofTracing, perTry, bareCredential } = HEADER_NAMES;
   const reader = readers.get(name);
-  const mayCount = !reader && !USUAL_HEADERS.has(sent) && !neverCounts.test(name);
-  const isCredential = mayCount && credential.test(name);
+  const isUsualCredential = USUAL_CREDENTIALS.includes(sent);
+  const mayCount = isUsualCredential || (!reader && !USUAL_HEADERS.has(sent) && !neverCounts.test(name));
+  const isCredential = isUsualCredential || (mayCount && credential.test(name));
   return {
     name,
     reader,

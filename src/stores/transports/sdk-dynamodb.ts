@@ -48,7 +48,7 @@ export function dynamoDbBySettings(plain: () => AwsSettings | undefined): Transp
     const tableArn = tableArnOf(input);
     if (!last || last.accountId !== accountId || last.tableArn !== tableArn)
       last = { ...endpointOf(accountId, tableArn), accountId, tableArn };
-    checkTableRegion(input, last.region);
+    if (tableArn) checkTableRegion(input, last.region);
     const reply = await sendSigned(
       { credentials, endpoint: last },
       dynamoDbRequest(operation, input),
