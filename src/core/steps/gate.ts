@@ -97,6 +97,8 @@ export class Gate {
     );
     await progress.waitUntil(haveEnded, Infinity);
     progress.enter('halted');
+    // A retry loop may just have called its step again, which hides its failure until that call is refused.
+    await progress.waitUntil(haveEnded, Infinity);
 
     const stands = (step: Step): boolean =>
       writer.journal.get(step.label)?.state === 'done' &&

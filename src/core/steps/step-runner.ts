@@ -152,7 +152,8 @@ export class StepRunner {
     const seen = failures.behindCallOf(step);
     earlier.noteReached(step);
     const replayOrDo = (): Promise<unknown> => this.#replayOrDo(step, state === 'threw', seen);
-    return progress.track(step, state === 'threw' ? () => failures.without(label, replayOrDo) : replayOrDo);
+    const triesAgain = state === 'threw' && progress.phase !== 'halted';
+    return progress.track(step, triesAgain ? () => failures.without(label, replayOrDo) : replayOrDo);
   }
 
   /** Commits what `encode` gives, if the operation allows it. A refusal is a failure that the code may go on from. */

@@ -148,6 +148,17 @@ describe('a step that is still running', () => {
     ]);
   });
 
+  test('stops a rollback if it times out, although its retry loop calls it again at once', async () => {
+    const refund = jest.fn();
+    const attempt = operation(async ({ step, rollback }) => {
+      await step('charge', String, { undo: refund });
+      const ship = () => step('ship', () => sleep(20).then(throwing(TIMEOUT)));
+      await Promise.race([ship().catch(ship).catch(ship), sleep(5)]);
+      await rollback();
+    });
+    expect([await codeOf(attempt()), refund.mock.calls]).toEqual(['in_progress', []]);
+  });
+
   test('does not stop a rollback that follows a failure beside it', async () => {
     const attempt = operation(({ step, rollback }) =>
       Promise.all([step('quote', () => sleep(30)), step('charge', throwing(DECLINED))]).catch(() =>
