@@ -87,6 +87,8 @@ export class Journal {
   /** Called when the steps grow past 16 KB. */
   onLarge: (() => void) | undefined;
   readonly #entries: Map<string, Entry>;
+  /** Each label's last entry as a line, since every write packs all entries and changes one or two. */
+  readonly #lines = new Map<string, { readonly entry: Entry; readonly bytes: Buffer }>();
   /** The room that each label has taken. Measured at the first `reserve`, since most journals are only read. */
   #sizes: Map<string, number> | undefined;
   #totalBytes = 0;
@@ -106,7 +108,17 @@ export class Journal {
   }
 
   pack(): Uint8Array | undefined {
-    return this.size > 0 ? pack(Buffer.from(Array.from(this.#entries, lineOf).join('\n'))) : undefined;
+    if (this.size === 0) return undefined;
+    const lines: Buffer[] = [];
+    this.#entries.forEach((entry, label) => {
+      let line = this.#lines.get(label);
+      if (line?.entry !== entry) {
+        line = { entry, bytes: Buffer.from(`${lineOf(label, entry)}\n`) };
+        this.#lines.set(label, line);
+      }
+      lines.push(line.bytes);
+    });
+    return pack(Buffer.concat(lines).subarray(0, -1));
   }
 
   [Symbol.iterator](): Iterator<[label: string, entry: Entry]> {
@@ -258,7 +270,7 @@ export function textOf(packed: Uint8Array | undefined): string | undefined {
   return packed && unpack(bytesOf(packed), packed.length * 4).toString();
 }
 
-function lineOf([label, { state, json, outer = '', sinceMs, startsJob }]: [string, Entry]): string {
+function lineOf(label: string, { state, json, outer = '', sinceMs, startsJob }: Entry): string {
   const fifth = startsJob ? 'start' : sinceMs;
   const rest = fifth ? `\t${outer}\t${fifth}` : outer && `\t${outer}`;
   return `${label}\t${state}\t${json}${rest}`;

@@ -9,7 +9,7 @@ export type Subject =
   | { readonly kind: 'commit'; readonly number: number }
   | { readonly kind: typeof ROLLBACK | typeof INPUT };
 
-const LABEL = /^(?:(undo )?("(?:[^"\\\p{Cc}]|[\x7f-\x9f]|\\["\\/bfnrt]|\\u[\da-fA-F]{4})*")|commit (\d+))$/u;
+const LABEL = /^(?:(undo )?("(?:[ !#-[\]-\uffff]|\\["\\/bfnrt]|\\u[\da-fA-F]{4})*")|commit (\d+))$/;
 
 export function stepLabel(name: string): string {
   return JSON.stringify(name);
