@@ -1,4 +1,4 @@
-import { BEYOND_REACH, MAY_BE_UNKNOWN } from './careless/allowances.ts';
+import { COMMON_ALLOWANCES } from './careless/allowances.ts';
 import { FLAWS, STOPPING_FLAWS } from './careless/flaws.ts';
 import { play } from './careless/play.ts';
 import { carefulPrograms, carelessPrograms } from './careless/programs.ts';
@@ -13,7 +13,7 @@ const careless = {
   play,
   quickRuns: 400,
   fullRuns: 12_000,
-  rareEvents: [...ENDINGS, 'an expired key', ...Object.keys({ ...BEYOND_REACH, ...MAY_BE_UNKNOWN })],
+  rareEvents: [...ENDINGS, 'an expired key', ...COMMON_ALLOWANCES],
 };
 const careful = {
   scenarios: scenariosOf(carefulPrograms, true),

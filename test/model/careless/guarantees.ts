@@ -72,7 +72,11 @@ export function createJudge({ steps }, { usesOnce }, requests) {
   }
 
   /** To the route, a job is one more effect. */
-  const allEffects = () => [...providers.effects, ...(records.job.record ? [{ name: 'job' }] : [])];
+  function allEffects() {
+    const { record, rollback, completion } = records.job;
+    return [...providers.effects, ...(record ? [{ name: 'job', isUndone: rollback && completion }] : [])];
+  }
+
   const isOpen = (kind) => records[kind].record?.state === 'in_progress';
 
   return {
@@ -114,7 +118,8 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       tell(request, `was answered ${JSON.stringify(request.answer)}`);
       const ending = endings[callerOf(request, 'route')?.ending];
       // Stored or not, it is the end for this client.
-      if (request.answer.isFinal && ending && !records.route.completion) judgeEnding(ending, allEffects());
+      if (request.answer.isFinal && ending && !records.route.completion)
+        judgeEnding({ ...ending, isOvertaken: records.route.holder !== request }, allEffects());
     },
 
     storeCalled({ request }, { before, after, written }) {

@@ -48,8 +48,7 @@ export function createKnowledge(steps, holdsLock) {
         return result;
       } catch (error) {
         const isRefused = error.name === 'TransactionCanceledException' || earlier === REFUSED_WRITES;
-        // That code says that a job was rolled back without a result.
-        settled(isRefused ? REFUSED_WRITES : error.code === 'result_unavailable' ? RESULT : AN_ERROR);
+        settled(isRefused ? REFUSED_WRITES : AN_ERROR);
         throw error;
       }
     },
