@@ -49,7 +49,9 @@ describe.each(files('events'))('%s', (name, bytes) => {
   test.each(ON_AWS)('%s', async (shell, protect) => {
     const send = protect({ scope: () => 'public' });
     const event = asKeyedPost(sample(), `${name} ${shell}`);
-    if (isLattice) return expect(send(event)).rejects.toMatchObject({ code: 'event_unsupported' });
+    const isKeyedMessage = !isHttp && event.headers && event.body;
+    if (isLattice || isKeyedMessage)
+      return expect(send(event)).rejects.toMatchObject({ code: 'event_unsupported' });
 
     const answers = [
       await send(event),
