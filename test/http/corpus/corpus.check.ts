@@ -49,9 +49,12 @@ describe.each(files('events'))('%s', (name, bytes) => {
   test.each(ON_AWS)('%s', async (shell, protect) => {
     const send = protect({ scope: () => 'public' });
     const event = asKeyedPost(sample(), `${name} ${shell}`);
-    const isKeyedMessage = !isHttp && event.headers && event.body;
-    if (isLattice || isKeyedMessage)
-      return expect(send(event)).rejects.toMatchObject({ code: 'event_unsupported' });
+    if (isLattice) return expect(send(event)).rejects.toMatchObject({ code: 'event_unsupported' });
+    // A WebSocket event passes only while it has no body.
+    if (!isHttp && event.headers) {
+      expect(gist(await send(event))).toBe('201');
+      return expect(send({ ...event, body: 'other' })).rejects.toMatchObject({ code: 'event_unsupported' });
+    }
 
     const answers = [
       await send(event),
