@@ -36,8 +36,8 @@ export function encryptRecord(record: IdempotencyRecord, secret: Secret): Idempo
     record.access,
     ...own,
   ]);
-  const parts = bytes ? [Buffer.from(`${header}\n`), bytes] : [Buffer.from(header)];
-  const message = secret.encrypt(placeOf(record.id, record), ...parts);
+  const plain = bytes ? Buffer.concat([Buffer.from(`${header}\n`), bytes]) : Buffer.from(header);
+  const message = secret.encrypt(placeOf(record.id, record), plain);
   const hidden = {
     format: ENCRYPTED_FORMAT,
     fingerprint: secret.id,

@@ -28,19 +28,24 @@ export class Secret {
     this.id = this.#derive('id').toString('base64url', 0, 9);
   }
 
-  encrypt(place: readonly string[], ...parts: Uint8Array[]): Buffer {
+  encrypt(place: readonly string[], plain: Uint8Array): Buffer {
     // A snapshot gives every process restored from it the same random numbers, so the clocks count too.
     const unique = `${randomUUID()} ${Date.now()} ${performance.now()}`;
-    const seed = hash('sha256', unique, 'buffer').subarray(0, SEED_BYTES);
-    const cipher = createCipheriv(CIPHER, this.#keyFor(place, seed), NONCE);
-    const encrypted = parts.map((part) => cipher.update(part));
-    return Buffer.concat([seed, ...encrypted, cipher.final(), cipher.getAuthTag()]);
+    const seed = hash('sha256', unique).slice(0, SEED_BYTES * 2);
+    const cipher = createCipheriv(CIPHER, this.#derive('key', seed, ...place), NONCE);
+    return Buffer.concat([
+      Buffer.from(seed, 'hex'),
+      cipher.update(plain),
+      cipher.final(),
+      cipher.getAuthTag(),
+    ]);
   }
 
   /** `undefined` if the message was altered, or was made for another place. */
   decrypt(place: readonly string[], message: Uint8Array): Buffer | undefined {
     if (message.length < SEED_BYTES + TAG_BYTES) return undefined;
-    const decipher = createDecipheriv(CIPHER, this.#keyFor(place, message.subarray(0, SEED_BYTES)), NONCE);
+    const seed = Buffer.from(message.subarray(0, SEED_BYTES)).toString('hex');
+    const decipher = createDecipheriv(CIPHER, this.#derive('key', seed, ...place), NONCE);
     const plain = decipher
       .setAuthTag(message.subarray(-TAG_BYTES))
       .update(message.subarray(SEED_BYTES, -TAG_BYTES));
@@ -56,10 +61,6 @@ export class Secret {
   objectName(name: string): string {
     const recordId = name.slice(0, name.lastIndexOf('/'));
     return `${recordId}/${this.#derive('name', name).toString('base64url')}`;
-  }
-
-  #keyFor(place: readonly string[], seed: Uint8Array): Buffer {
-    return this.#derive('key', Buffer.from(seed).toString('hex'), ...place);
   }
 
   #derive(...parts: string[]): Buffer {
