@@ -1,15 +1,20 @@
 import type { Rig } from './processes.ts';
-import { race, type Variant } from './race.ts';
-import { inMs, MB, printTable, type Row } from './report.ts';
+import { repeated, type Variant } from './race.ts';
+import { type Figures, inMs, MB, middleOf, printTable, type Row } from './report.ts';
 import { bodyName, caseOf, invoice } from './scenario.ts';
 
 const CALLS = 16;
+/** Each figure is a small difference between two large ones, so one race says little. */
+const RACES = 5;
 /** The others are compared with the first. */
 const APPS = [
   { name: 'Fastify', contender: 'apps/on-dynamodb', bare: 'apps/bare', shell: 'Fastify' },
   { name: 'Express', contender: 'apps/on-dynamodb', bare: 'apps/bare', shell: 'Express' },
   { name: 'Nest', contender: 'apps/nest', bare: 'apps/bare-nest', shell: 'Express' },
 ] as const;
+
+const bare = (figures: Figures, app: string): number => Number(figures[`bare ${app}`]);
+const added = (figures: Figures, app: string): number => Number(figures[app]) - bare(figures, app);
 
 /** The CPU that protection adds to each app for a large JSON request. */
 export async function largeBodies(rig: Rig): Promise<void> {
@@ -18,20 +23,15 @@ export async function largeBodies(rig: Rig): Promise<void> {
     { ...app, name: `bare ${app.name}`, contender: app.bare },
   ]);
   const request = invoice(4 * MB);
-  const figures = await race(rig, entrants, (measure) => measure(caseOf({ request }), CALLS));
-  const bare = (name: string): number => Number(figures[`bare ${name}`]);
-  const added = (name: string): number => Number(figures[name]) - bare(name);
-  const rows = APPS.map(
-    ({ name }): Row => [
-      name,
-      inMs(bare(name)),
-      inMs(added(name)),
-      (added(name) / added('Fastify')).toFixed(2),
-    ],
-  );
+  const races = await repeated(rig, entrants, caseOf({ request }), CALLS, RACES);
+  const rows = APPS.map(({ name }): Row => {
+    const times = (each: Figures): number => added(each, name) / added(each, 'Fastify');
+    const { figures, range } = middleOf(races, times);
+    return [name, inMs(bare(figures, name)), inMs(added(figures, name)), times(figures).toFixed(2), range];
+  });
   printTable(
     `Milliseconds of CPU for a JSON request of ${bodyName(request)}`,
-    ['App', 'Bare app', 'Added by ours', 'Times what it adds to Fastify'],
+    ['App', 'Bare app', 'Added by ours', 'Times what it adds to Fastify', 'Range'],
     rows,
   );
 }
