@@ -8,7 +8,13 @@ import { blockOf, runFragment } from './recipe.ts';
 const aws = useAws();
 useLog();
 
-const setDown = (isDown) => Object.assign(aws.dynamodb, { fault: () => (isDown ? 'reset' : undefined) });
+const beginOutage = () => void Object.assign(aws.dynamodb, { fault: () => 'reset' });
+
+/** A write that the library gave up on may still be on its way, so one more call must fail behind it first. */
+async function endOutage() {
+  await expect(fetch(aws.dynamodb.url)).rejects.toThrow();
+  aws.dynamodb.fault = undefined;
+}
 
 /** A route that calls `work`, and one request for it. */
 function route(work, options?, key = crypto.randomUUID()) {
@@ -35,9 +41,9 @@ describe('what the page says of an outage', () => {
   test('a request that arrives in it does not run', async () => {
     const work = jest.fn();
     const send = route(work);
-    setDown(true);
+    beginOutage();
     expect([await send(), work.mock.calls]).toEqual([STORE_DOWN, []]);
-    setDown(false);
+    await endOutage();
     expect(await send()).toBe('201');
   });
 
@@ -45,17 +51,17 @@ describe('what the page says of an outage', () => {
     ['is in the handler', (effect) => effect, '201', 2],
     ['is saving its progress', (effect) => (context) => context.step('work', effect), '500', 2],
   ])('a request that %s', async (_name, workOf, first, runs) => {
-    const effect = jest.fn().mockImplementationOnce(() => void setDown(true));
+    const effect = jest.fn().mockImplementationOnce(beginOutage);
     const send = route(workOf(effect));
     expect([await send(), await send()]).toEqual([first, STORE_DOWN]);
-    setDown(false);
+    await endOutage();
     expect(await send()).toBe(IN_PROGRESS);
     skipSeconds(33);
     expect([await send(), effect.mock.calls.length]).toEqual(['201', runs]);
   });
 
   test.each(['off', 'observe'])('%s keeps serving, unless the handler uses its context', async (mode) => {
-    setDown(true);
+    beginOutage();
     const sends = [route(() => {}, { mode }), route(({ step }) => step('work', () => 1), { mode })];
     expect(await Promise.all(sends.map((send) => send()))).toEqual(['201', STORE_DOWN]);
   });
