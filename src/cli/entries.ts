@@ -2,7 +2,7 @@
 
 import type { Call } from '../core/call/call.ts';
 import { startedJobId } from '../core/jobs/prepare.ts';
-import type { Entry, Journal } from '../core/lock/journal.ts';
+import { type Entry, isUnended, type Journal } from '../core/lock/journal.ts';
 import { isStepLabel, stepLabel, stepName, subjectOf } from '../core/lock/labels.ts';
 import { derivedKeyOf } from '../core/lock/record-writer.ts';
 import type { FoundRecord, Lock } from '../core/record/record.ts';
@@ -17,11 +17,11 @@ export interface StartedJob {
   readonly isAwaited: boolean;
 }
 
-/** The steps and the refused commits, in the order in which they ended. What a `threw` holds is the core's own mark. */
+/** The steps and the refused commits, in the order in which they ended. What an unended step holds is the core's own mark. */
 export function stepsAndCommits(journal: Journal): [label: string, entry: Entry][] {
   return [...journal]
     .filter(([label]) => isStepLabel(label) || commitNumberOf(label) !== undefined)
-    .map(([label, entry]) => [label, entry.state === 'threw' ? { ...entry, json: '' } : entry]);
+    .map(([label, entry]) => [label, isUnended(entry) ? { ...entry, json: '' } : entry]);
 }
 
 /** Which of its operation's commits the label stands for, if it is a commit's. */

@@ -8,9 +8,9 @@ import { INPUT, isStepLabel, ROLLBACK, subjectOf, undoLabel, undoneStep } from '
  *
  * | Label         | State         | Means                                        | `json`              |
  * | ------------- | ------------- | -------------------------------------------- | ------------------- |
- * | `"NAME"`      | `begun`       | In doubt: the work may have had its effect   |                     |
- * |               | `threw`       | The code has not gone on from its error      | `FAILED_INSIDE`, or |
- * |               |               |                                              | nothing             |
+ * | `"NAME"`      | `begun`       | In doubt: the work may have had its effect   | `UNKNOWN`, or none  |
+ * |               | `threw`       | The code has not gone on from its error      | The same, or        |
+ * |               |               |                                              | `FAILED_INSIDE`     |
  * |               | `job`         | In doubt until the job's own record is done  | That record's id    |
  * |               | `failed`      | It threw, and the code went on from that     | The error           |
  * |               | `unsaved`     | Work and writes happened, the result is lost | Why                 |
@@ -51,6 +51,8 @@ const SKIPPED =
 
 /** Each try has failed, but one only at a step inside it. The work before that step may have sent its own key. */
 export const FAILED_INSIDE = '"inside"';
+/** A try threw `OutcomeUnknown`, so no `recover` that finds nothing settles the step, in any attempt. */
+export const UNKNOWN = '"unknown"';
 
 export const JOURNAL_IS_FULL = "the operation's saved steps exceed 320 KB";
 

@@ -1,8 +1,15 @@
-import { badStep, describeError, withCauses } from '../base/error.ts';
+import { badStep, describeError, nameOf, withCauses } from '../base/error.ts';
 import { fromJson, toResultJson } from '../base/json.ts';
 import { logError } from '../base/log.ts';
 import { type Span, traceOf } from '../call/tracing.ts';
-import { type Entries, type Entry, FAILED_INSIDE, JOURNAL_IS_FULL, type Journal } from '../lock/journal.ts';
+import {
+  type Entries,
+  type Entry,
+  FAILED_INSIDE,
+  JOURNAL_IS_FULL,
+  type Journal,
+  UNKNOWN,
+} from '../lock/journal.ts';
 import { undoLabel } from '../lock/labels.ts';
 import type { TransactWrite } from '../record/store.ts';
 import type { CallWork } from './around-work.ts';
@@ -77,7 +84,8 @@ async function recordIntent({ writer, gate }: Parts, step: Step, before: Entry |
   const { label, outer, job } = step;
   const { journal } = writer;
   const particulars = job ? intentOf(job) : { sinceMs: keySinceMs(writer, label) ?? Date.now() };
-  const intent: Entry = { state: 'begun', json: '', outer, ...particulars };
+  const json = before?.json === UNKNOWN ? UNKNOWN : '';
+  const intent: Entry = { state: 'begun', json, outer, ...particulars };
   gate.checkMayWork(step);
   if (!journal.reserve(label, intent) || !oweUndo(journal, step))
     refuseAll(writer, label, `cannot start, because ${JOURNAL_IS_FULL}`);
@@ -167,8 +175,13 @@ async function noteFailure(parts: Parts, step: Step, thisTry: Try, error: unknow
   const hasFailed = proof === 'every try' || (proof !== 'no try' && earlier !== 'in doubt');
   const leftNothing = proof === 'every try' || (proof === 'this try' && earlier === 'failed');
 
-  const sinceMs = leftNothing ? undefined : (writer.journal.get(label)?.sinceMs ?? Date.now());
-  const json = hasFailed && !leftNothing ? FAILED_INSIDE : '';
+  // The code may go on from work that has returned only if the store has refused its writes.
+  const isKnown = hasFailed || (stage === 'saving' && !isOpen);
+  const begun = writer.journal.get(label);
+  const isUnknown = !isKnown && (begun?.json === UNKNOWN || (stage === 'work' && isOutcomeUnknown(error)));
+
+  const sinceMs = leftNothing ? undefined : (begun?.sinceMs ?? Date.now());
+  const json = isUnknown ? UNKNOWN : hasFailed && !leftNothing ? FAILED_INSIDE : '';
   const owed: Entry = { state: 'owed', json: `[${result?.json}]` };
   const keepsResult =
     options.undo && result?.state === 'done' && writer.journal.reserve(undoLabel(label), owed);
@@ -182,20 +195,17 @@ async function noteFailure(parts: Parts, step: Step, thisTry: Try, error: unknow
     await writer.save([[label, entry]], await writesOf(step, entry, found));
     throw new Error(`Step ${label} threw, but its recover has found the effect.`);
   }
-  // The code may go on from work that has returned only if the store has refused its writes.
   failures.add({
     label,
     error,
     step,
-    doubt: isOpen
-      ? 'undecided'
-      : hasFailed || stage === 'saving'
-        ? 'none'
-        : proof === 'no try'
-          ? 'effect'
-          : 'earlier',
+    doubt: isOpen || isUnknown ? 'undecided' : isKnown ? 'none' : proof === 'no try' ? 'effect' : 'earlier',
     lookAgain: options.recover && !result ? () => runInside(parts, label, lookAgain) : undefined,
   });
+}
+
+function isOutcomeUnknown(error: unknown): boolean {
+  return withCauses(error).some((cause) => nameOf(cause) === 'OutcomeUnknown');
 }
 
 /** An inner step's error is judged at that step. It says nothing of this step's own calls, or of its earlier tries. */

@@ -71,6 +71,41 @@ describe('a retry loop', () => {
   });
 });
 
+describe('an OutcomeUnknown of an earlier attempt, whose effect recover does not find', () => {
+  const UNKNOWN = sdkError({ name: 'OutcomeUnknown' });
+  function booking(...laterTries) {
+    const charge = failingOnce(UNKNOWN, 'ch_1');
+    for (const work of laterTries) charge.mockImplementationOnce(work);
+    return operation(({ step, rollback }) =>
+      step('charge', charge, { recover: () => null, undo() {} }).catch(() =>
+        rollback().then(() => 'declined'),
+      ),
+    );
+  }
+
+  test.each([
+    ['a rate limit', LIMITED],
+    ['a timeout', TIMEOUT],
+  ])('is not settled by %s', async (_what, error) => {
+    const attempt = booking(throwing(error), throwing(error));
+    for (let number = 1; number <= 3; number++) expect(await codeOf(attempt())).toBe('in_progress');
+    expect(await attempt()).toBe('ch_1');
+  });
+
+  test('outlasts a crash in the next try', async () => {
+    const hold = gate();
+    const attempt = booking(hold.wait, throwing(LIMITED));
+    await codeOf(attempt());
+    await die(attempt, hold, 200);
+    expect([await codeOf(attempt()), await attempt()]).toEqual(['in_progress', 'ch_1']);
+  });
+
+  test('is settled by a decline', async () => {
+    const attempt = booking(throwing(DECLINED));
+    expect([await codeOf(attempt()), await attempt()]).toEqual(['in_progress', 'declined']);
+  });
+});
+
 test("a recover's own 404 proves nothing of the charge", async () => {
   const recover = jest.fn(() => 'ch_1').mockRejectedValueOnce(sdkError({ statusCode: 404 }));
   const attempt = operation(({ step }, number) => {
