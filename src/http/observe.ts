@@ -24,6 +24,8 @@ type Rules = (call: Call, settings: HttpSettings, request: HttpRequest, next: Ne
 
 const STORE_TIMEOUT_MS = 500;
 const USES = ['step', 'commit', 'rollback', 'run', 'start', 'derivedKey'] as const;
+const NEEDS_STORE =
+  "This request gets 503, because the mode is 'off' and its handler uses steps, commit, jobs or derived keys, which need the store. Use the mode 'enforce' for this route.";
 const OWN_ANSWER: Ran = { type: 'released', amend: async () => OWN_ANSWER };
 
 export async function observe(
@@ -62,12 +64,12 @@ export async function observe(
     }
     if (!('response' in verdict)) return verdict;
     if (!hasStarted) await runBarred(() => verdict as Replacement);
+    const isUnchecked = given.mode === 'off' && verdict.type === 'idempotency_store_unavailable';
+    if (isEnforced && isUnchecked) logError(NEEDS_STORE, undefined);
     if (isEnforced) return verdict;
     noteObserved();
     // Nothing is known of a request that `off` has let through, and the store's alarm must not sound for it.
-    return given.mode === 'off' && verdict.type === 'idempotency_store_unavailable'
-      ? { type: 'skipped' }
-      : verdict;
+    return isUnchecked ? { type: 'skipped' } : verdict;
   }
 
   async function afterError(error: unknown): Promise<HttpVerdict> {

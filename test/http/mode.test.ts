@@ -182,7 +182,7 @@ describe.each(EVERY_ADAPTER)('%s', (_name, protect) => {
     const charges = [];
     const send = protect({ mode: 'off' }, charging(charges));
     expect(gist(await send(restEvent()))).toBe(STORE_DOWN);
-    expect(charges).toHaveLength(0);
+    expect([charges, log]).toEqual([[], [expect.stringContaining("503, because the mode is 'off'")]]);
     expect(gist(await send(restEvent({ key: null })))).toBe('201');
     expect(charges).toHaveLength(1);
   });

@@ -5,7 +5,7 @@ import type { HttpResponse, Reply } from '../../http/response.ts';
 import { handOver } from '../hand-over.ts';
 import { guardOf, refuseSecond } from './guard.ts';
 import { Recording } from './recording.ts';
-import { type AppRequest, type HeaderMap, requestOf } from './request.ts';
+import { type AppRequest, type BodySource, declaredBytes, type HeaderMap, requestOf } from './request.ts';
 import { type Outgoing, outgoingOf } from './response.ts';
 
 /** The operations that are needed on a framework's response object. */
@@ -44,7 +44,7 @@ export async function admit(
   // The size is what the rules ask for first.
   const source = misplaced
     ? { ...request.source, isBodyOver: () => Promise.reject(misplaced) }
-    : request.source;
+    : sourceFor(settings, request);
   const protection = await handOver((next: Next) =>
     protect(settings, requestOf({ ...request, source, committed }), next),
   );
@@ -73,4 +73,10 @@ export async function admit(
   // A timer has answered while the key was being claimed, so no one waits for the handler.
   await recording.abandon();
   return undefined;
+}
+
+/** Measuring a body of no declared length means waiting for it, and `off` must not hold up an upload. */
+function sourceFor({ mode }: HttpSettings, { source, headers }: Omit<AppRequest, 'committed'>): BodySource {
+  if (mode !== 'off') return source;
+  return { ...source, isBodyOver: (maxBytes) => (declaredBytes(headers) ?? 0) > maxBytes };
 }

@@ -78,7 +78,7 @@ export class FastifyRequestState {
 
   /** Keeps the bytes of a body that may have to be compared. Resolves to false if it has refused the request. */
   async beforeParsing(): Promise<boolean> {
-    if (!this.#isOn) return true;
+    if (!this.#isOn || this.#settings.mode === 'off') return true;
     if (this.#settings.mode === 'enforce')
       return (await this.#keepBody()) || (await this.enter()) !== undefined;
     // The rules meet the same size or error after the app's hooks, where they are observed.
@@ -88,11 +88,10 @@ export class FastifyRequestState {
 
   /** Resolves to whether the body is within the limit. */
   async #keepBody(): Promise<boolean> {
-    const { maxBodyBytes, methods, key, mode } = this.#settings;
+    const { maxBodyBytes, methods, key } = this.#settings;
     const { method, headers } = this.#request;
     if (await this.#source.isBodyOver(maxBodyBytes)) return false;
-    if (mode !== 'off' && methods.includes(method) && (key || KEY_HEADER in headers))
-      await this.#source.received();
+    if (methods.includes(method) && (key || KEY_HEADER in headers)) await this.#source.received();
     return true;
   }
 

@@ -38,12 +38,13 @@ describe.each(EVERY_APP)('%s', (_name, open) => {
   });
 
   describe.each(LENIENT)('under %s', (mode) => {
-    test.each(SIZES)('a %s body over the limit reaches the handler whole', async (_how, headers) => {
+    test.each(SIZES)('a %s body over the limit reaches the handler whole', async (how, headers) => {
       const onOutcome = jest.fn();
       const echo = (_run, { note }) => ({ json: { isWhole: note === NOTE } });
       const send = await open(echo, { mode, maxBodyBytes: 1000, onOutcome });
       expect((await send(large(headers))).body).toBe('{"isWhole":true}');
-      expect(onOutcome.mock.calls).toMatchObject([[{ type: 'request_too_large', observed: true }]]);
+      const type = mode === 'off' && how === 'chunked' ? 'skipped' : 'request_too_large';
+      expect(onOutcome.mock.calls).toMatchObject([[{ type, observed: true }]]);
     });
 
     test.each(SIZES)('authorize still refuses a %s body over the limit', async (_how, headers) => {
@@ -141,4 +142,13 @@ describe('fetch', () => {
       expect(charge).not.toHaveBeenCalled();
     },
   );
+});
+
+test('off lets the handler answer while an upload is still coming', async () => {
+  const handler = withIdempotency(() => new Response('begun'), { mode: 'off', scope: () => 'caller' });
+  const upload = { method: 'POST', body: new ReadableStream(), duplex: 'half' };
+  const response = await handler(
+    new Request('http://localhost/', { ...upload, headers: { 'Idempotency-Key': 'k' } }),
+  );
+  expect(await response.text()).toBe('begun');
 });
