@@ -22,6 +22,7 @@ import {
   type Method,
 } from './options.ts';
 import { checkName } from './parameters.ts';
+import { checkFinisherReach } from './reach.ts';
 
 /** A function or role that was given a namespace. */
 interface Member {
@@ -60,6 +61,7 @@ export abstract class IdempotencyBase extends Construct {
     const { namespace } = this.equip('attach', fn, options);
     const { finisher } = options;
     if (!finisher) return;
+    checkFinisherReach(fn, finisher);
     allowWakeUp(fn, finisher);
     fn.node.addValidation({ validate: () => this.finisherProblems(finisher, namespace) });
   }

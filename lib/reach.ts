@@ -1,5 +1,5 @@
 import { Arn, ArnFormat, Resource, Stack, Token, TokenComparison } from 'aws-cdk-lib';
-import { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { type IFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import type { Storage } from './storage.ts';
 
@@ -29,4 +29,14 @@ export function checkReach(user: Construct, { table, address }: Storage): void {
       { cause },
     );
   }
+}
+
+/** CDK would fail on the reference to such a finisher before any validation could say what is wrong. */
+export function checkFinisherReach(fn: LambdaFunction, finisher: IFunction): void {
+  const isElsewhere = (part: 'account' | 'region'): boolean =>
+    Token.compareStrings(fn.env[part], finisher.env[part]) === TokenComparison.DIFFERENT;
+  if (isElsewhere('account') || isElsewhere('region'))
+    throw new Error(
+      `${fn.node.path} is not in the account and Region of its finisher ${finisher.node.path}. The two must use the same table, so give each account and Region a finisher of its own.`,
+    );
 }

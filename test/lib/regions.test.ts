@@ -32,6 +32,15 @@ describe('a function is refused by name', () => {
       );
   });
 
+  test.each([OTHER_ACCOUNT, OTHER_REGION])('if its finisher is in %j', (env) => {
+    const [owner, guest] = twoStacks(env);
+    const finisher = newFunction(guest);
+    new Idempotency(guest, 'Idempotency').attachFinisher(finisher);
+    expect(() => new Idempotency(owner, 'Idempotency').attach(newFunction(owner), { finisher })).toThrow(
+      'Owner/Function is not in the account and Region of its finisher Guest/Function',
+    );
+  });
+
   test('in another account, though the names of the table and the bucket would resolve there', () => {
     const [owner, guest] = twoStacks(OTHER_ACCOUNT);
     const table = new Table(owner, 'Table', { partitionKey, tableName: 'keys' });

@@ -22,7 +22,7 @@ export type Keys = readonly [first: Key, ...Key[]];
 
 const MIN_SECRET_BYTES = 32;
 const ASK_AGAIN_MS = 60_000;
-const A_LIST = `a list of one or more entries, each '${NONE}' or a secret of at least ${MIN_SECRET_BYTES} bytes with no comma or white space (the secret itself, not its ARN)`;
+const A_LIST = `a list of one or more entries, each '${NONE}' or a secret of at least ${MIN_SECRET_BYTES} bytes with no comma or white space (the secret itself, not its ARN or a JSON list)`;
 
 export const ENCRYPTION_RULES: Rules<EncryptionOptions> = {
   encryptionSecrets: rule(
@@ -107,9 +107,11 @@ function isList(value: unknown): value is string[] {
   );
 }
 
-/** A secret's ARN is long enough to pass for one, but anyone can know it. */
+/** An ARN is long enough, but anyone can know it. The start of a JSON list would lose its bracket in a rotation. */
 function isSecret(entry: unknown): boolean {
   return (
-    typeof entry === 'string' && Buffer.byteLength(entry) >= MIN_SECRET_BYTES && !/^arn:|[\s,]/.test(entry)
+    typeof entry === 'string' &&
+    Buffer.byteLength(entry) >= MIN_SECRET_BYTES &&
+    !/^arn:|^\["|[\s,]/.test(entry)
   );
 }

@@ -64,7 +64,7 @@ test('the variable is the default, and the option comes before it', async () => 
   expect([work.mock.calls.length, await codeOf(bill([OLD])(2))]).toEqual([2, 'store_misconfigured']);
 });
 
-test.each(['', `${OLD},`, 'short'])(
+test.each(['', `${OLD},`, 'short', JSON.stringify([OLD]), JSON.stringify([NEW, OLD])])(
   'the variable %j stops the start, and never means plain records',
   (text) => {
     process.env.IDEMPOTENCY_ENCRYPTION_SECRETS = text;
