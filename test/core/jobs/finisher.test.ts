@@ -218,8 +218,18 @@ describe('from the last try on', () => {
     expect([stuck, work.mock.calls.length]).toEqual([[1, 1, 1, 0], 4]);
   });
 
+  test('a step that has thrown OutcomeUnknown is tried on after other errors too', async () => {
+    const work = failingOnce(UNKNOWN).mockRejectedValueOnce(CRASH);
+    const { start, after } = setUp((_input, { step }) => step('ship', work), { retrySeconds: 0 });
+    await start(1);
+    const finished = [];
+    for (let pass = 0; pass < 3; pass++) finished.push((await after(900)).finished);
+    expect(finished).toEqual([0, 0, 1]);
+  });
+
   test("a client's failure parks no job, and wakes none that was parked", async () => {
-    const errors = [CRASH, UNKNOWN, CRASH, CRASH, CRASH];
+    const busy = Object.assign(new Error('Busy'), { name: 'IdempotencyAlreadyInProgressError' });
+    const errors = [CRASH, busy, CRASH, CRASH, CRASH];
     const { run, after } = setUp((_input, { step }) => step('ship', () => Promise.reject(errors.shift())), {
       retrySeconds: 0,
     });
