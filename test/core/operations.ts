@@ -11,6 +11,9 @@ export const codeOf = (promise) =>
   promise.then(() => 'no error').catch((error) => error.code ?? error.message);
 export const DAY = 86_400;
 export const CRASH = new Error('crash');
+export const UNKNOWN = sdkError({ name: 'OutcomeUnknown' });
+/** A Lambda context for a test that waits, as a new step does for half the time that is left. */
+export const HURRIED = { getRemainingTimeInMillis: () => 400 };
 
 /** Work that throws `error` on its first call, and then gives `result`. */
 export const failingOnce = (error, result = 'ok') => jest.fn(() => result).mockRejectedValueOnce(error);

@@ -3,14 +3,22 @@ import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promi
 import { jest } from '@jest/globals';
 import { finisher, IdempotencyError, job, once } from 'idempotency-layer';
 import { gate, gist, skipSeconds, useLog } from '../../support/harness.ts';
-import { CRASH, codeOf, failingOnce, faultyStore, route, sdkError, throwing } from '../operations.ts';
+import {
+  CRASH,
+  codeOf,
+  failingOnce,
+  faultyStore,
+  route,
+  sdkError,
+  throwing,
+  UNKNOWN,
+} from '../operations.ts';
 
 const log = useLog();
 const NOTHING = { finished: 0, failed: 0, stuck: 0 };
 const NEVER = new Promise(() => {});
 /** A dead process writes nothing, and the core does not try this error again. */
 const DEAD = new IdempotencyError('store_unavailable', 'The process has ended.');
-const UNKNOWN = sdkError({ name: 'OutcomeUnknown' });
 const linesWith = (text) => log.filter((line) => line.includes(text)).map((line) => JSON.parse(line));
 
 afterEach(() => jest.useRealTimers());

@@ -8,6 +8,7 @@ import {
   codeOf,
   die,
   failingOnce,
+  HURRIED,
   operation,
   provider,
   put,
@@ -16,8 +17,6 @@ import {
 } from '../operations.ts';
 
 const log = useLog();
-/** A new step waits for half the time that is left. */
-const HURRIED = { getRemainingTimeInMillis: () => 400 };
 const undo = String;
 
 /** The first attempt runs `before` and then fails. Each later one runs the next of `later`. */

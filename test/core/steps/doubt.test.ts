@@ -8,19 +8,20 @@ import {
   codeOf,
   die,
   failingOnce,
+  HURRIED,
   operation,
   provider,
   put,
   route,
   sdkError,
   throwing,
+  UNKNOWN,
 } from '../operations.ts';
 
 const log = useLog();
 const TIMEOUT = sdkError({ code: 'ETIMEDOUT', message: 'secret reply' });
 const DECLINED = sdkError({ code: 'card_declined', statusCode: 402 });
 const LIMITED = sdkError({ statusCode: 429 });
-const HURRIED = { getRemainingTimeInMillis: () => 400 };
 const ok = (body) => ({ statusCode: 200, body });
 const retried = (work) => pRetry(work, { retries: 1, minTimeout: 0 });
 
@@ -50,7 +51,7 @@ describe('a retry loop', () => {
   });
 
   test('does not let a recover that finds nothing settle an earlier OutcomeUnknown', async () => {
-    const work = tries(sdkError({ name: 'OutcomeUnknown' }), LIMITED);
+    const work = tries(UNKNOWN, LIMITED);
     expect(await codeOf(payOr(work, { recover: () => undefined }))).toBe('in_progress');
   });
 
@@ -72,7 +73,6 @@ describe('a retry loop', () => {
 });
 
 describe('an OutcomeUnknown of an earlier attempt, whose effect recover does not find', () => {
-  const UNKNOWN = sdkError({ name: 'OutcomeUnknown' });
   function booking(...laterTries) {
     const charge = failingOnce(UNKNOWN, 'ch_1');
     for (const work of laterTries) charge.mockImplementationOnce(work);
@@ -121,10 +121,7 @@ test("a recover's own 404 proves nothing of the charge", async () => {
 
 describe('an undo that depends on a recover', () => {
   test.each([
-    [
-      'OutcomeUnknown',
-      (step, options) => step('charge', throwing(sdkError({ name: 'OutcomeUnknown' })), options),
-    ],
+    ['OutcomeUnknown', (step, options) => step('charge', throwing(UNKNOWN), options)],
     [
       'an inner step in doubt',
       (step, options) => step('order', () => step('charge', throwing(TIMEOUT)), options),

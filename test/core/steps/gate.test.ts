@@ -13,10 +13,10 @@ import {
   route,
   sdkError,
   throwing,
+  UNKNOWN,
 } from '../operations.ts';
 
 const log = useLog();
-const UNKNOWN = sdkError({ name: 'OutcomeUnknown' });
 const paid = (body) => ({ statusCode: 201, body });
 
 /** Each way to go on from a failure. `effect` is called if that way has one. */
@@ -167,7 +167,7 @@ test('an answer that rests on a failure is not sent unless it is stored, since t
 });
 
 test('an optional step stands for the steps inside it, whichever of them fail', async () => {
-  const unknownAfter = (ms) => () => sleep(ms).then(throwing(sdkError({ name: 'OutcomeUnknown' })));
+  const unknownAfter = (ms) => () => sleep(ms).then(throwing(UNKNOWN));
   const attempt = operation(async ({ step }) => {
     const notify = () => Promise.all([step('mail', unknownAfter(0)), step('text', unknownAfter(5))]);
     await step('notify', notify, { retry: true }).catch(() => {});
