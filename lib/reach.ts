@@ -12,11 +12,9 @@ export function checkReach(user: Construct, { table, address }: Storage): void {
   const home = isOwned ? table.env : Arn.split(table.tableArn, ArnFormat.SLASH_RESOURCE_NAME);
   const stack = Stack.of(user);
   // The code is told only the table's name, and looks for it where it runs. A role can be used in any Region.
-  const parts = user instanceof LambdaFunction ? (['account', 'region'] as const) : (['account'] as const);
   if (
-    parts.some(
-      (part) => Token.compareStrings(home[part] as string, stack[part]) === TokenComparison.DIFFERENT,
-    )
+    differ(home.account, stack.account) ||
+    (user instanceof LambdaFunction && differ(home.region, stack.region))
   )
     throw new Error(
       `${user.node.path} is not in the account and Region of its table ${isOwned ? table.node.path : table.tableArn}. ${REMEDY}`,
@@ -33,10 +31,13 @@ export function checkReach(user: Construct, { table, address }: Storage): void {
 
 /** CDK would fail on the reference to such a finisher before any validation could say what is wrong. */
 export function checkFinisherReach(fn: LambdaFunction, finisher: IFunction): void {
-  const isElsewhere = (part: 'account' | 'region'): boolean =>
-    Token.compareStrings(fn.env[part], finisher.env[part]) === TokenComparison.DIFFERENT;
-  if (isElsewhere('account') || isElsewhere('region'))
+  if (differ(fn.env.account, finisher.env.account) || differ(fn.env.region, finisher.env.region))
     throw new Error(
       `${fn.node.path} is not in the account and Region of its finisher ${finisher.node.path}. The two must use the same table, so give each account and Region a finisher of its own.`,
     );
+}
+
+/** A value that is known only at deployment may turn out to be the same. */
+function differ(one: string | undefined, other: string): boolean {
+  return Token.compareStrings(one as string, other) === TokenComparison.DIFFERENT;
 }

@@ -1,4 +1,4 @@
-import { hasHappened, isProvedFailed, isSkipped, type Journal } from '../core/lock/journal.ts';
+import { hasHappened, isSkipped, type Journal } from '../core/lock/journal.ts';
 import { isStepLabel } from '../core/lock/labels.ts';
 import { isOpen, labelsMeant, type StartedJob } from './entries.ts';
 
@@ -38,10 +38,7 @@ export function skip(
 
 /** Whether the code would be told of a failure, although the step, or one inside it, may have had its effect. */
 function mayHideEffect(journal: Journal, label: string): boolean {
-  if (hasHappened(journal.get(label)) || journal.isSettled(label)) return false;
-  return journal
-    .steps()
-    .some(([step, entry]) => !isProvedFailed(entry) && [step, ...journal.outerSteps(step)].includes(label));
+  return !hasHappened(journal.get(label)) && !journal.isSettled(label) && journal.mayHaveHadEffect(label);
 }
 
 function unconfirmed(label: string): string {

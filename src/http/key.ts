@@ -1,3 +1,5 @@
+export const KEY_HEADER = 'idempotency-key';
+
 export type KeyFormat = 'ascii' | 'text';
 
 export interface ValidKey {

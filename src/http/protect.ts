@@ -11,7 +11,7 @@ import { keepRenewing } from '../core/lock/renewal.ts';
 import { isForbidden } from './authorize.ts';
 import { decodedFor, resultFor } from './coding.ts';
 import { answerKind, endingOf, type HttpEnding } from './ending.ts';
-import { readKey } from './key.ts';
+import { KEY_HEADER, readKey } from './key.ts';
 import { observe } from './observe.ts';
 import { hooksDue } from './old-formats/hooks.ts';
 import { operationOf } from './operation.ts';
@@ -47,7 +47,7 @@ function enforce(call: Call, settings: HttpSettings, request: HttpRequest, next:
     if (settings.authorize && (await isForbidden(settings, request))) return refuse(problems.forbidden());
     if (!settings.methods.includes(method)) return skip();
 
-    const given = settings.key ? [await settings.key(native)] : request.header('idempotency-key');
+    const given = settings.key ? [await settings.key(native)] : request.header(KEY_HEADER);
     const key = readKey(given, settings.keyFormat);
     call.note(key.type === 'missing' ? { lacksKey: true } : { hasKey: true });
     if (key.type === 'missing') return settings.required ? refuse(problems.key_missing()) : skip();

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
 import { finished } from 'node:stream';
+import { joined } from '../../core/base/bytes.ts';
 import { type Body, isBodyOver, readBody } from '../../http/body.ts';
 import { type BodySource, bodyGone, declaredBytes } from './request.ts';
 import { shadow } from './shadow.ts';
@@ -99,7 +100,7 @@ function peek(req: IncomingMessage, res: ServerResponse, maxBytes: number): Prom
       sizeBytes += chunk.length;
     }
     if (!hasArrived() && sizeBytes <= maxBytes) return undefined;
-    const bytes = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+    const bytes = joined(chunks);
     if (bytes.length > 0) req.unshift(bytes);
     // Node discards what is left of a body only if nothing has read from it.
     res.once('finish', () => req.resume());

@@ -1,5 +1,6 @@
 import { IdempotencyError } from '../../core/base/error.ts';
 import type { Identity } from '../../http/caller.ts';
+import { KEY_HEADER } from '../../http/key.ts';
 import type { HttpRequest } from '../../http/request.ts';
 import type { HttpEvent } from '../lambda/event.ts';
 import { identityOf } from '../lambda/identity.ts';
@@ -28,8 +29,6 @@ export interface AppRequest extends Pick<HttpRequest, 'method' | 'unsupported' |
   readonly invocation: Invocation | undefined;
   readonly source: BodySource;
 }
-
-export const KEY_HEADER = 'idempotency-key';
 
 export function requestOf(app: AppRequest): HttpRequest {
   const { method, unsupported, native, target, host, source, committed } = app;

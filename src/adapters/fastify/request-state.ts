@@ -2,13 +2,14 @@ import { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { IdempotencyContext } from '../../core/attempt/context.ts';
+import { KEY_HEADER } from '../../http/key.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { type Admitted, admit } from '../app/admit.ts';
 import { nodeBody, parsedLeftovers } from '../app/node-body.ts';
 import { recordResponse } from '../app/node-response.ts';
 import type { Recording } from '../app/recording.ts';
 import { relay } from '../app/relay.ts';
-import { type BodySource, type Invocation, KEY_HEADER } from '../app/request.ts';
+import type { BodySource, Invocation } from '../app/request.ts';
 import {
   type CommittedResponse,
   committedOf,

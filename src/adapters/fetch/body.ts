@@ -1,6 +1,6 @@
+import { joined } from '../../core/base/bytes.ts';
 import { isBodyOver, readBody } from '../../http/body.ts';
 import { type BodySource, bodyGone, declaredBytes, type HeaderMap } from '../app/request.ts';
-import { joined } from './response.ts';
 
 /**
  * The body of a `Request`. `read` is called at most once, and gives bytes, text, a parsed value, or `undefined` if

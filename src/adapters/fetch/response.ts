@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { bytesOf } from '../../core/base/bytes.ts';
+import { joined } from '../../core/base/bytes.ts';
 import { badCommit } from '../../core/base/error.ts';
 import { MAX_BODY_BYTES } from '../../http/body.ts';
 import type { Recording } from '../app/recording.ts';
@@ -76,10 +76,6 @@ export async function recorded(response: Response, recording: Recording): Promis
   if (!refusal) return again(ReadableStream.from(stream));
   stream.destroy();
   return responseOf(refusal);
-}
-
-export function joined(chunks: readonly Uint8Array[]): Buffer {
-  return chunks.length === 1 ? bytesOf(chunks[0] as Uint8Array) : Buffer.concat(chunks);
 }
 
 /** Every `Response` has a stream. One that ends within this turn of the event loop was never really streamed. */

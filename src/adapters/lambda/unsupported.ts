@@ -1,10 +1,10 @@
 import { IdempotencyError } from '../../core/base/error.ts';
+import { KEY_HEADER } from '../../http/key.ts';
 import { isOfDurableFunction } from './durable.ts';
 import { isOfWebSocket } from './event.ts';
 
 type Unknown = Record<string, unknown>;
 
-const KEY_HEADER = 'idempotency-key';
 const AUTHORIZER_MEMBERS = ['methodArn', 'routeArn', 'authorizationToken'];
 const WARMER_FLAGS = ['warmer', 'warmup', 'ping'];
 const USE_ONCE =

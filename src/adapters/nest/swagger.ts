@@ -1,4 +1,4 @@
-import { KEY_HEADER } from '../app/request.ts';
+import { KEY_HEADER } from '../../http/key.ts';
 
 /** Where `@ApiHeader()` keeps a method's parameters. Writing there spares apps without Swagger the import. */
 const PARAMETERS = 'swagger/apiParameters';

@@ -1,5 +1,4 @@
-import { randomUUID } from 'node:crypto';
-import { digestOf } from '../base/digest.ts';
+import { digestOf, uniqueText } from '../base/digest.ts';
 import { IdempotencyError } from '../base/error.ts';
 import type { FoundRecord } from '../record/record.ts';
 import { writeMetrics } from './metrics.ts';
@@ -113,11 +112,8 @@ export class Call {
     return this.deadline?.getRemainingTimeInMillis?.() ?? Infinity;
   }
 
-  /** A snapshot gives every process restored from it the same random numbers, so the invocation and clock count too. */
   newToken(): string {
-    return digestOf(
-      `${randomUUID()} ${this.deadline?.awsRequestId} ${Date.now()} ${performance.now()}`,
-    ).slice(0, 32);
+    return digestOf(uniqueText(this.deadline?.awsRequestId)).slice(0, 32);
   }
 
   /** Counts a job that this call ran as part of its outcome. The job's call may be of another bundle's class. */

@@ -165,6 +165,13 @@ export class Journal {
     return labels;
   }
 
+  /** Whether the step, or one inside it, is on record and is not proved to have failed. */
+  mayHaveHadEffect(label: string): boolean {
+    return this.steps().some(
+      ([step, entry]) => !isProvedFailed(entry) && [step, ...this.outerSteps(step)].includes(label),
+    );
+  }
+
   /** The labels of the steps that a rollback has yet to undo, the first to begin first. */
   stepsToUndo(): string[] {
     const labels: string[] = [];

@@ -45,9 +45,7 @@ export class EarlierSteps {
   leftNothing(label: string): boolean {
     const journal = this.#journal;
     if (!isProvedFailed(journal.get(label)) || journal.get(undoLabel(label))?.json) return false;
-    return journal
-      .steps()
-      .every(([inner, entry]) => isProvedFailed(entry) || !journal.outerSteps(inner).includes(label));
+    return !journal.mayHaveHadEffect(label);
   }
 
   wasInDoubt(label: string): boolean {

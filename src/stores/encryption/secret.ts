@@ -5,8 +5,8 @@ import {
   createSecretKey,
   hash,
   type KeyObject,
-  randomUUID,
 } from 'node:crypto';
+import { uniqueText } from '../../core/base/digest.ts';
 
 const CIPHER = 'aes-256-gcm';
 const SEED_BYTES = 16;
@@ -29,9 +29,7 @@ export class Secret {
   }
 
   encrypt(place: readonly string[], plain: Uint8Array): Buffer {
-    // A snapshot gives every process restored from it the same random numbers, so the clocks count too.
-    const unique = `${randomUUID()} ${Date.now()} ${performance.now()}`;
-    const seed = hash('sha256', unique).slice(0, SEED_BYTES * 2);
+    const seed = hash('sha256', uniqueText()).slice(0, SEED_BYTES * 2);
     const cipher = createCipheriv(CIPHER, this.#derive('key', seed, ...place), NONCE);
     return Buffer.concat([
       Buffer.from(seed, 'hex'),

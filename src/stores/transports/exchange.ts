@@ -1,5 +1,6 @@
 import type { Agent, ClientRequest, IncomingMessage, OutgoingHttpHeaders, request } from 'node:http';
 import { isIP } from 'node:net';
+import { joined } from '../../core/base/bytes.ts';
 import { cancellersOf } from '../../core/call/aborts.ts';
 
 export interface WireRequest {
@@ -119,7 +120,7 @@ export function exchange(
           resolve({
             statusCode: response.statusCode ?? 0,
             headers: response.headers,
-            body: chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks),
+            body: joined(chunks),
           });
         });
     });
