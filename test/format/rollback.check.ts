@@ -192,6 +192,15 @@ describe('the release 95a14bd, which records most steps only after their work', 
     ['new', 'old', 'new'],
   ];
 
+  // An attempt that "dies" would go on renewing its lease after the store has closed, and Jest fails a late log line.
+  let timers;
+  beforeEach(() => {
+    timers = jest.spyOn(globalThis, 'setTimeout');
+  });
+  afterEach(() => {
+    for (const { value } of timers.mock.results) clearTimeout(value);
+  });
+
   /** One booking, as a function or as a job. Each step has a provider that forgets a key after a day. */
   function booking(isJob) {
     const options = { namespace: randomUUID() };
