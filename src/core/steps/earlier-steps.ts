@@ -1,10 +1,17 @@
 import { badStep, type IdempotencyError } from '../base/error.ts';
 import { logError } from '../base/log.ts';
 import type { Call } from '../call/call.ts';
-import { type Entry, hasHappened, isInDoubt, isProvedFailed, type Journal } from '../lock/journal.ts';
+import {
+  type Entry,
+  hasHappened,
+  isInDoubt,
+  isProvedFailed,
+  type Journal,
+  UNKNOWN,
+} from '../lock/journal.ts';
 import { undoLabel, undoneStep } from '../lock/labels.ts';
 import { type Progress, patienceMs } from './progress.ts';
-import { nearestWith, type Step } from './step.ts';
+import { hasUnconditionalUndo, nearestWith, type Step } from './step.ts';
 
 /** How long parallel code usually needs, at most, to reach a step. */
 export const MOMENT_MS = 1000;
@@ -50,6 +57,11 @@ export class EarlierSteps {
 
   wasInDoubt(label: string): boolean {
     return this.#inDoubt.includes(label) || this.#inDoubtInside.has(label);
+  }
+
+  /** Whether a doubt would remain if the step's `recover` found nothing. */
+  outlastsRecover(label: string): boolean {
+    return this.#steps.get(label)?.json === UNKNOWN || this.#inDoubtInside.has(label);
   }
 
   noteReached({ label, options }: Step): void {
@@ -99,11 +111,11 @@ export class EarlierSteps {
 
   /** An operation must not be given up over an effect that the code does not know of. */
   errorForGivingUp(how: 'rollback' | 'decline'): IdempotencyError | undefined {
-    const isUndone = (outer: Step): boolean => how === 'rollback' && outer.options.undo !== undefined;
+    const hasUndo = (outer: Step): boolean => how === 'rollback' && outer.options.undo !== undefined;
     const missed =
       this.#firstUnreached(this.#owingUndo) ??
-      this.#firstUnreached(this.#inDoubt, isUndone) ??
-      this.#firstUnreached(this.#finishedAhead(), isUndone);
+      this.#firstUnreached(this.#inDoubt, (outer) => hasUndo(outer) && hasUnconditionalUndo(outer)) ??
+      this.#firstUnreached(this.#finishedAhead(), hasUndo);
     return this.#errorFor(
       missed,
       how === 'rollback' ? 'rollback() cannot begin' : 'commit() cannot store a 4xx',

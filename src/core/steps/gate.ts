@@ -9,7 +9,15 @@ import { type Failure, type Failures, staysInDoubt } from './failures.ts';
 import { expiredStep } from './key-age.ts';
 import type { OpenJobs } from './open-jobs.ts';
 import { type Progress, patienceMs } from './progress.ts';
-import { cameLate, isInside, mattersTo, nearestWith, rolledBack, type Step } from './step.ts';
+import {
+  cameLate,
+  hasUnconditionalUndo,
+  isInside,
+  mattersTo,
+  nearestWith,
+  rolledBack,
+  type Step,
+} from './step.ts';
 import { lookUp } from './step-options.ts';
 
 export interface GateParts {
@@ -95,6 +103,8 @@ export class Gate {
       () => !earlier.errorForGivingUp('rollback'),
       Math.min(MOMENT_MS, call.timeLeftMs() / 4),
     );
+    // A step that is reached from here on may be refused its work, which would settle nothing.
+    const missed = earlier.errorForGivingUp('rollback');
     await progress.waitUntil(haveEnded, Infinity);
     progress.enter('halted');
     // A retry loop may just have called its step again, which hides its failure until that call is refused.
@@ -108,7 +118,7 @@ export class Gate {
     if (standing) writer.spoil(undefined, stillRunning(standing, 'rollback() was called'));
     writer.checkSound();
     await jobs.checkNoneOpen();
-    this.#stop(earlier.errorForGivingUp('rollback'));
+    this.#stop(missed);
     for (const failure of this.#failedSteps())
       if (!(await this.#willBeUndone(failure))) await failures.check([failure]);
   }
@@ -139,19 +149,22 @@ export class Gate {
 
   /** Also for the moment before work starts, since the attempt may have ended during any wait. */
   checkMayWork(step: Step): void {
-    const { writer, progress, earlier } = this.#parts;
+    const { writer, progress } = this.#parts;
     writer.checkSound();
     if (!progress.isRollingBack) return;
-    // The rollback waits to learn how such a step ended, and only its work can say.
-    const isAwaited =
-      progress.phase === 'deciding' &&
-      !nearestWith('undo', step) &&
-      mattersTo(undefined, step) &&
-      [step, ...step.around].some(({ label }) => earlier.wasInDoubt(label));
-    if (!isAwaited)
+    if (progress.phase !== 'deciding' || !this.#isAwaited(step))
       throw rolledBack(
         `step ${step.label} does not start. After rollback(), only commit() is allowed. Inside an undo, call the provider directly`,
       );
+  }
+
+  /** Whether a rollback must learn how the step ended, and only its work can say. */
+  #isAwaited(step: Step): boolean {
+    const { earlier } = this.#parts;
+    if (!mattersTo(undefined, step) || hasUnconditionalUndo(step)) return false;
+    const undoer = nearestWith('undo', step);
+    if (undoer) return earlier.outlastsRecover(undoer.label);
+    return [step, ...step.around].some(({ label }) => earlier.wasInDoubt(label));
   }
 
   async #willBeUndone(failure: Failure): Promise<boolean> {
@@ -193,12 +206,6 @@ export class Gate {
     if (mattersTo(undefined, step)) this.#parts.writer.spoil(error);
     throw error;
   }
-}
-
-/** An undo, the step's own or an outer step's, that runs whether or not the effect is found. */
-function hasUnconditionalUndo(step: Step): boolean {
-  const undoer = nearestWith('undo', step);
-  return undoer !== undefined && !undoer.options.recover;
 }
 
 function stillRunning({ label }: Step, event: string): string {

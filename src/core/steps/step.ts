@@ -31,6 +31,12 @@ export function nearestWith(option: keyof StepOptions, step: Step | undefined): 
   return step?.options[option] ? step : step?.around.find(({ options }) => options[option]);
 }
 
+/** An undo, the step's own or an outer step's, that runs whether or not the effect is found. */
+export function hasUnconditionalUndo(step: Step): boolean {
+  const undoer = nearestWith('undo', step);
+  return undoer !== undefined && !undoer.options.recover;
+}
+
 export function isInside(step: Step | undefined, outer: Step): boolean {
   return step?.around.some(({ label }) => label === outer.label) ?? false;
 }

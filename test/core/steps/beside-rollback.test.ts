@@ -1,0 +1,89 @@
+// One branch of parallel code calls rollback(), while another is on its way to a step that is in doubt.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { jest } from '@jest/globals';
+import { useLog } from '../../support/harness.ts';
+import { codeOf, failingOnce, HURRIED, operation, sdkError, throwing, UNKNOWN } from '../operations.ts';
+
+useLog();
+const TIMEOUT = sdkError({ code: 'ETIMEDOUT' });
+const DECLINED = sdkError({ code: 'card_declined', statusCode: 402 });
+
+const asOneStep = (step, work, options) => step('charge', work, options);
+const asInnerStep = (step, work, options) => step('order', () => step('charge', work), options);
+
+describe.each([
+  ['is still asking its recover', (charge) => charge()],
+  ['is called after rollback()', (charge) => sleep(10).then(charge)],
+])('a step with an undo that %s, and whose recover finds nothing', (_when, reach) => {
+  /** The first attempt leaves the charge in doubt, and the second rolls back beside it. */
+  async function booking(call, work) {
+    const undo = jest.fn();
+    const attempt = operation(async ({ step, rollback }, number) => {
+      const charge = () => call(step, work, { undo, recover: () => sleep(10, null) });
+      if (number === 1) return charge();
+      const branch = codeOf(reach(charge));
+      await sleep(1);
+      await rollback().finally(() => branch);
+    });
+    await codeOf(attempt());
+    return [await codeOf(attempt()), undo.mock.calls.map(([result]) => result)];
+  }
+
+  describe.each([
+    ['OutcomeUnknown', asOneStep, UNKNOWN],
+    ['the timeout of a step inside it', asInnerStep, TIMEOUT],
+  ])('after %s', (_what, call, error) => {
+    test('is undone if its work then shows that it succeeded', async () => {
+      expect(await booking(call, failingOnce(error, 'ch_1'))).toEqual(['no error', ['ch_1']]);
+    });
+
+    test('lets the rollback end if its work is declined', async () => {
+      const work = failingOnce(error).mockRejectedValueOnce(DECLINED);
+      expect([await booking(call, work), work.mock.calls.length]).toEqual([['no error', []], 2]);
+    });
+
+    test('stops the rollback while its work settles nothing', async () => {
+      expect(await booking(call, throwing(error))).toEqual(['in_progress', []]);
+    });
+  });
+
+  test('does not run again after its own timeout, which that recover settles', async () => {
+    const work = failingOnce(TIMEOUT);
+    expect([await booking(asOneStep, work), work.mock.calls.length]).toEqual([['no error', []], 1]);
+  });
+});
+
+test.each([
+  ['stops a rollback if the undo around it depends on a recover', { recover: () => null }, 'step_invalid', 0],
+  ['is covered by an undo around it that always runs', {}, 'no error', 1],
+])('an inner step in doubt that is not called again %s', async (_what, options, code, undos) => {
+  const undo = jest.fn();
+  const attempt = operation(({ step, rollback }, number) => {
+    const order = number === 1 ? () => step('charge', throwing(TIMEOUT)) : throwing(DECLINED);
+    const ordering = step('order', order, { undo, ...options });
+    return number === 1 ? ordering : ordering.catch(() => rollback());
+  });
+  await codeOf(attempt());
+  expect([await codeOf(attempt(HURRIED)), undo.mock.calls.length]).toEqual([code, undos]);
+});
+
+test('a step in doubt that is called just as the rollback stops waiting is not taken for settled', async () => {
+  async function calledAfter(ticks) {
+    const attempt = operation(async ({ step, rollback }, number) => {
+      const ship = () => step('ship', throwing(TIMEOUT));
+      if (number === 1) return Promise.all([step('pack', throwing(TIMEOUT)), ship()]);
+      async function branch() {
+        await sleep(1);
+        await step('pack', () => sleep(150));
+        for (let tick = 0; tick < ticks; tick++) await null;
+        await ship();
+      }
+      const late = codeOf(branch());
+      await rollback().finally(() => late);
+    });
+    await codeOf(attempt());
+    return codeOf(attempt(HURRIED));
+  }
+  const codes = await Promise.all(Array.from({ length: 20 }, (_, ticks) => calledAfter(ticks)));
+  expect(codes.filter((code) => code !== 'step_invalid' && code !== 'in_progress')).toEqual([]);
+});
