@@ -11,6 +11,12 @@ export const BEYOND_REACH = {
   'an error that says that the call failed, though it had its effect': ({ wasDenied }) => wasDenied,
 };
 
+/** These may outlast a rollback, as any finished step without an undo does. */
+export const MAY_STAND = {
+  'a finished step inside one whose recover finds nothing to undo': ({ name, chain, steps, saved }) =>
+    saved.has(name) && chain.slice(1).some((outer) => steps.get(outer).recover),
+};
+
 const OVERTAKEN = 'a success that is not stored, from an overtaken attempt that has called no step';
 
 /** A rollback waits for the steps that are running. */
@@ -49,6 +55,6 @@ export const MAY_BE_UNKNOWN = {
 };
 
 /** A full search must come to these, so that none outlives its reason. The other comes once in 10,000 scenarios. */
-export const COMMON_ALLOWANCES = Object.keys({ ...BEYOND_REACH, ...MAY_BE_UNKNOWN }).filter(
+export const COMMON_ALLOWANCES = Object.keys({ ...BEYOND_REACH, ...MAY_STAND, ...MAY_BE_UNKNOWN }).filter(
   (name) => name !== OVERTAKEN,
 );

@@ -48,6 +48,13 @@ export const FLAWS = [
     (list, journal) => list().filter((label) => journal.get(label)?.state === 'done'),
     guarantee.UNDONE,
   ),
+  mutated(
+    'a recover that settles every doubt before a rollback',
+    EarlierSteps,
+    'outlastsRecover',
+    nothing,
+    guarantee.UNDONE,
+  ),
 
   // No work starts until the record says that it may have.
   unsavedIntent(guarantee.KNOWN),

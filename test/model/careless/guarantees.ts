@@ -1,5 +1,5 @@
-import { Journal } from '../../../src/core/lock/journal.ts';
-import { BEYOND_REACH, MAY_BE_UNKNOWN } from './allowances.ts';
+import { Journal, UNKNOWN } from '../../../src/core/lock/journal.ts';
+import { BEYOND_REACH, MAY_BE_UNKNOWN, MAY_STAND } from './allowances.ts';
 import { createProviders } from './providers.ts';
 import { HOUR_MS } from './scenarios.ts';
 import { createKnowledge, endingNow, RESULT, ROLLBACK, toldNothing } from './told.ts';
@@ -13,7 +13,7 @@ export const ENDS = 'a careful program ends, unless a key has grown too old';
 /**
  * Watches a scenario, and judges it by what the providers did. A `caller` is one attempt at the record of one
  * `kind`, the route's or the job's. An `ending` is an answer or a commit, with what its code had been `told` by then.
- * The journal is read only to see when a rollback was decided, and which steps an attempt found finished.
+ * The journal is read only to see when a rollback was decided, and which steps an attempt found finished or unknown.
  */
 export function createJudge({ steps }, { usesOnce }, requests) {
   const [broken, seen, story] = [new Map(), new Set(), []];
@@ -53,8 +53,10 @@ export function createJudge({ steps }, { usesOnce }, requests) {
       const what = `${caller.request.name} ended the ${kind} with ${status} over ${name}`;
       const chain = steps.get(name).chain;
       const owesUndo = chain.some((one) => steps.get(one).undo);
-      if (status === ROLLBACK && owesUndo) demand(isAllowed(BEYOND_REACH, effect), UNDONE, what);
-      else if (told.get(name) !== RESULT) {
+      if (status === ROLLBACK && owesUndo) {
+        const facts = { name, chain, steps, saved };
+        demand(isAllowed(BEYOND_REACH, effect) || isAllowed(MAY_STAND, facts), UNDONE, what);
+      } else if (told.get(name) !== RESULT) {
         const facts = {
           ...ending,
           name,
@@ -141,7 +143,8 @@ export function createJudge({ steps }, { usesOnce }, requests) {
         onRecord.filter((name) => states.includes(journal.get(`"${name}"`).state));
       for (const name of inState('done')) saved.add(name);
       if (after && after.owner !== before?.owner) {
-        const claim = { rank: story.length, onRecord, finished: inState('done', 'failed') };
+        const unknown = onRecord.filter((name) => journal.get(`"${name}"`).json === UNKNOWN);
+        const claim = { rank: story.length, onRecord, unknown, finished: inState('done', 'failed') };
         request.claims = { ...request.claims, [kind]: claim };
       }
       if (journal.isRollingBack) held.rollback ??= [...callerOf(request, kind).rollbacks][0];

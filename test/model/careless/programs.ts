@@ -15,6 +15,7 @@ const call = (members) =>
     retry: never,
     writes: mostly(false, true),
     alwaysDeclined: never,
+    saysUnknown: mostly(false, true),
     ...members,
   });
 const jobCall = node('job', { how: fc.constantFrom('run', 'run', 'start') });
@@ -118,11 +119,32 @@ function fickle() {
   return inOrder(some(2, 3, statement), some(1, 1, exit()));
 }
 
+/** One branch gives up beside a step whose undo runs only if its recover finds something. */
+function givingUpBesideLookUp() {
+  const always = fc.constant(true);
+  const lookedUp = fc.oneof(
+    call({ guard: fc.constant('recover'), undo: always, saysUnknown: always }),
+    // Its recover looks for its own call, so that must be the last.
+    node('outer', {
+      body: some(1, 1, call({ undo: never, writes: never })),
+      calls: fc.constant('last'),
+      undo: always,
+      recover: always,
+    }),
+  );
+  const givingUp = node('if', { body: some(1, 1, exit({ rollsBack: always })) });
+  // A read can hold the branch up until rollback() has been called.
+  const delay = node('if', { body: some(0, 1, anyCall) });
+  const branches = fc.tuple(some(1, 1, givingUp), inOrder(some(0, 2, delay), some(1, 1, lookedUp)));
+  return withEnding(some(1, 1, node('parallel', { how: fc.constant('all'), branches })));
+}
+
 export const carelessPrograms = choice(
-  [1, fc.record({ route: fickle() })],
-  [3, fc.record({ route: withEnding(anything(1, 3)) })],
+  [1, fc.record({ route: givingUpBesideLookUp() })],
+  [2, fc.record({ route: fickle() })],
+  [6, fc.record({ route: withEnding(anything(1, 3)) })],
   [
-    1,
+    2,
     fc.record({
       route: withEnding(anything(0, 1), some(1, 1, aroundJob), anything(0, 1)),
       job: withEnding(anything(1, 2)),

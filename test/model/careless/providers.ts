@@ -14,6 +14,10 @@ export function createProviders(steps, tell) {
   const contacts = [];
   const standing = (name) => effects.filter((effect) => effect.name === name && !effect.isUndone);
 
+  /** Look-ups lag behind work of unknown outcome, for the attempt that met it and for those that were told of it. */
+  const isPending = ({ name, atMs, unknownTo }, caller) =>
+    unknownTo === caller || (unknownTo && caller.unknown.includes(name) && Date.now() < atMs + HOUR_MS);
+
   /** Two ticks, so that a process can die between an effect and the news of it. */
   async function call(caller, what, names, apply) {
     const { request, network } = caller;
@@ -43,17 +47,18 @@ export function createProviders(steps, tell) {
     effects,
 
     work: (caller, name, key) =>
-      call(caller, 'called', [name], (fault, isLate) => {
-        const { recover, atMostOnce, alwaysDeclined } = steps.get(name);
+      call(caller, 'called', [name], (met, isLate) => {
+        const { recover, atMostOnce, alwaysDeclined, saysUnknown } = steps.get(name);
+        // As the payment code in the docs does, for a provider whose search lags.
+        const fault = saysUnknown && met?.error in UNCERTAIN ? { ...met, error: OUTCOME_UNKNOWN } : met;
         if (alwaysDeclined) return fault ?? DECLINE;
         const isKnown = (effect) => effect.key === key && Date.now() < effect.atMs + KEYS_LAST_MS;
-        const takesKey = (effect) => !(recover || atMostOnce) || effect.isPendingFor === caller;
+        const takesKey = (effect) => !(recover || atMostOnce) || isPending(effect, caller);
         const known = effects.filter(takesKey).find(isKnown);
         if (fault?.when === 'before' && !(known && fault.error in DECLINES)) return fault;
         const effect = known ?? { name, key, isLate, atMs: Date.now() };
         if (!known) effects.push(effect);
-        // Such work is still going on under its key, and this attempt's look-ups come too early to find it.
-        if (!known && fault?.error === OUTCOME_UNKNOWN) effect.isPendingFor = caller;
+        if (!known && fault?.error === OUTCOME_UNKNOWN) effect.unknownTo = caller;
         if (fault?.when !== 'after') return { value: name };
         effect.wasDenied ||= !(fault.error in UNCERTAIN);
         return fault;
@@ -70,7 +75,7 @@ export function createProviders(steps, tell) {
         'looked for',
         [name],
         unlessItFails(
-          () => standing(name).find((effect) => effect.key === key && effect.isPendingFor !== caller)?.name,
+          () => standing(name).find((effect) => effect.key === key && !isPending(effect, caller))?.name,
         ),
       ),
 

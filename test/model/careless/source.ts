@@ -32,8 +32,8 @@ export function sourceOf(program) {
     step: ({ is: _step, guard, ...options }, place) => [
       `${stepCall({ [guard]: true, ...options }, place)[1]});`.replace(', { }', ''),
     ],
-    outer({ body, undo, retry, calls }, place) {
-      const [outer, call] = stepCall({ undo, retry }, place);
+    outer({ body, undo, retry, recover, calls }, place) {
+      const [outer, call] = stepCall({ undo, retry, recover }, place);
       const inner = block(body, { ...place, outer, isInClosure: true });
       const own = (when) => (calls === when ? [`await callProvider('${outer}', key);`] : []);
       return braced(`${call}, async (key) => `, [...own('first'), ...inner, ...own('last')], ');');

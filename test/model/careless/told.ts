@@ -40,6 +40,9 @@ export function createKnowledge(steps, holdsLock) {
         told.set(name, isResult(earlier) ? earlier : how);
         if (caller.ranInside.has(name)) return;
         for (const [inner, what] of toldInside.get(name) ?? []) told.set(inner, what);
+        // What an outer step's recover finds is its last call, which it makes once the steps inside have returned.
+        if (!steps.get(name).recover || !isResult(how)) return;
+        for (const [inner, { chain }] of steps) if (chain.includes(name, 1)) told.set(inner, how);
       }
       told.set(name, earlier ?? RUNNING);
       try {
