@@ -1,7 +1,7 @@
 import { IdempotencyError } from '../base/error.ts';
 import { nextTurn } from '../base/turns.ts';
 import type { Call } from '../call/call.ts';
-import { hasHappened } from '../lock/journal.ts';
+import { hasHappened, UNKNOWN } from '../lock/journal.ts';
 import { undoLabel } from '../lock/labels.ts';
 import type { Writer } from '../lock/writer.ts';
 import { type EarlierSteps, MOMENT_MS } from './earlier-steps.ts';
@@ -97,7 +97,9 @@ export class Gate {
     const { call, writer, progress, failures, jobs, earlier } = this.#parts;
     // With no failure to go by, the code may have taken a slow step for a failed one.
     const outrun = this.#failedSteps().length === 0 ? progress.workingFor() : [];
-    const haveEnded = (): boolean => progress.workingFor().every(hasUnconditionalUndo);
+    const holdsUp = (step: Step): boolean =>
+      hasConditionalUndo(step) || (mattersTo(undefined, step) && !hasUnconditionalUndo(step));
+    const haveEnded = (): boolean => !progress.working().some(holdsUp);
     await progress.waitUntil(haveEnded, Infinity);
     await progress.waitUntil(
       () => !earlier.errorForGivingUp('rollback'),
@@ -121,6 +123,7 @@ export class Gate {
     this.#stop(missed);
     for (const failure of this.#failedSteps())
       if (!(await this.#willBeUndone(failure))) await failures.check([failure]);
+    await this.#checkOptionalUndos();
   }
 
   /** The code has begun to answer, so it cannot know what a step that is at work will come to. */
@@ -161,10 +164,25 @@ export class Gate {
   /** Whether a rollback must learn how the step ended, and only its work can say. */
   #isAwaited(step: Step): boolean {
     const { earlier } = this.#parts;
-    if (!mattersTo(undefined, step) || hasUnconditionalUndo(step)) return false;
     const undoer = nearestWith('undo', step);
-    if (undoer) return earlier.outlastsRecover(undoer.label);
-    return [step, ...step.around].some(({ label }) => earlier.wasInDoubt(label));
+    if (undoer) return hasConditionalUndo(undoer) && earlier.outlastsRecover(undoer.label);
+    return (
+      mattersTo(undefined, step) && [step, ...step.around].some(({ label }) => earlier.wasInDoubt(label))
+    );
+  }
+
+  /** Nothing depends on an optional step, but a rollback must not skip its undo because a search lags. */
+  async #checkOptionalUndos(): Promise<void> {
+    const { writer, progress } = this.#parts;
+    if (writer.journal.isRollingBack) return;
+    for (const label of writer.journal.stepsToUndo()) {
+      const step = progress.step(label);
+      const isUnknown = step?.options.retry && writer.journal.get(label)?.json === UNKNOWN;
+      if (!isUnknown || !hasConditionalUndo(step) || (await isFound(step))) continue;
+      const reason = `Step ${label} threw OutcomeUnknown and its recover has found nothing, so rollback() cannot tell whether to run its undo. A retry will call the step again.`;
+      writer.spoil(undefined, reason);
+      writer.checkSound();
+    }
   }
 
   async #willBeUndone(failure: Failure): Promise<boolean> {
@@ -176,9 +194,7 @@ export class Gate {
     if (!undoer) return false;
     if (hasHappened(journal.get(undoer.label)) || journal.get(undoLabel(undoer.label))?.json) return true;
     // The undo runs only if the recover finds something, and finding nothing does not settle every doubt.
-    return staysInDoubt(failure)
-      ? (await lookUp(undoer.key, undoer.options).catch(() => {})) !== undefined
-      : undoer === step;
+    return staysInDoubt(failure) ? isFound(undoer) : undoer === step;
   }
 
   /** The failures are saved before the step, so that a later attempt takes the same path. */
@@ -206,6 +222,15 @@ export class Gate {
     if (mattersTo(undefined, step)) this.#parts.writer.spoil(error);
     throw error;
   }
+}
+
+/** The step's own undo, if it runs only when the step's `recover` finds the effect. */
+function hasConditionalUndo({ options }: Step): boolean {
+  return Boolean(options.undo && options.recover);
+}
+
+async function isFound({ key, options }: Step): Promise<boolean> {
+  return (await lookUp(key, options).catch(() => {})) !== undefined;
 }
 
 function stillRunning({ label }: Step, event: string): string {

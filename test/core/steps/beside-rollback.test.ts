@@ -4,11 +4,12 @@ import { jest } from '@jest/globals';
 import { useLog } from '../../support/harness.ts';
 import { codeOf, failingOnce, HURRIED, operation, sdkError, throwing, UNKNOWN } from '../operations.ts';
 
-useLog();
+const log = useLog();
 const TIMEOUT = sdkError({ code: 'ETIMEDOUT' });
 const DECLINED = sdkError({ code: 'card_declined', statusCode: 402 });
 
 const asOneStep = (step, work, options) => step('charge', work, options);
+const asOptionalStep = (step, work, options) => step('charge', work, { ...options, retry: true });
 const asInnerStep = (step, work, options) => step('order', () => step('charge', work), options);
 
 describe.each([
@@ -31,6 +32,7 @@ describe.each([
 
   describe.each([
     ['OutcomeUnknown', asOneStep, UNKNOWN],
+    ['OutcomeUnknown, although it is optional,', asOptionalStep, UNKNOWN],
     ['the timeout of a step inside it', asInnerStep, TIMEOUT],
   ])('after %s', (_what, call, error) => {
     test('is undone if its work then shows that it succeeded', async () => {
@@ -51,6 +53,19 @@ describe.each([
     const work = failingOnce(TIMEOUT);
     expect([await booking(asOneStep, work), work.mock.calls.length]).toEqual([['no error', []], 1]);
   });
+});
+
+test.each([
+  ['an OutcomeUnknown that recover cannot see', UNKNOWN, null, 'in_progress', 0],
+  ['an OutcomeUnknown whose effect recover finds', UNKNOWN, 'ch_1', 'no error', 1],
+  ['a timeout that recover settles', TIMEOUT, null, 'no error', 0],
+])('a rollback after an optional step has met %s', async (_what, error, found, code, undos) => {
+  const undo = jest.fn();
+  const attempt = operation(({ step, rollback }) =>
+    asOptionalStep(step, throwing(error), { undo, recover: () => found }).catch(() => rollback()),
+  );
+  expect([await codeOf(attempt()), undo.mock.calls.length]).toEqual([code, undos]);
+  expect(/charge.*OutcomeUnknown/.test(log.join())).toBe(code === 'in_progress');
 });
 
 test.each([
