@@ -1,4 +1,4 @@
-import { Journal } from '../../../src/core/lock/journal.ts';
+import { isInDoubt, Journal } from '../../../src/core/lock/journal.ts';
 import { LEASE_MS } from '../moves.ts';
 import { HANDLERS } from './handlers.ts';
 import { RETRY_MS } from './scenarios.ts';
@@ -37,7 +37,7 @@ const isWorkLeft = ({ name, isLate }) => !isLate && name !== 'deposit';
 
 /**
  * Watches a scenario, and notes each guarantee that it breaks. A `caller` is one attempt of a request, at the
- * record of one `kind`: the operation's or its job's. Of the journal, only the decision to roll back is judged by.
+ * record of one `kind`: the operation's or its job's. Of the journal, only doubts and the decision to roll back are judged by.
  */
 export function createJudge(scenario, requests) {
   const handler = HANDLERS[scenario.handler];
@@ -47,8 +47,8 @@ export function createJudge(scenario, requests) {
   const story = [];
   const callers = [];
   const keys = new Map();
-  /** For each kind: its `record`, the requests that have claimed it in order, and when it was rolled back. */
-  const records = { operation: { claims: [] }, job: { claims: [] } };
+  /** For each kind: its `record`, the requests that have claimed it, the journals that they `found`, and when it was rolled back. */
+  const records = { operation: { claims: [], found: [] }, job: { claims: [], found: [] } };
   const kinds = new Map();
   const services = createServices({ reachedService });
 
@@ -124,7 +124,9 @@ export function createJudge(scenario, requests) {
     const { request, kind } = caller;
     tell(request, `starts ${name}`);
     gave(`the key of ${name}`, key);
-    const isDecided = caller.hasGivenUp || records[kind].decidedAt <= caller.rank;
+    // A rollback lets a step that an earlier attempt left in doubt run, until its decision is saved.
+    const wasInDoubt = isInDoubt(records[kind].found[caller.rank].get(`"${name}"`));
+    const isDecided = (caller.hasGivenUp && !wasInDoubt) || records[kind].decidedAt <= caller.rank;
     demand(!isDecided, NEVER_FORWARD, `${request.name} started ${name}`);
     const saver = predecessorsOf(caller).find(({ results }) => results.has(name));
     demand(!saver, STEP_KEPT, `${request.name} ran ${name} after ${saver?.request.name}`);
@@ -166,8 +168,11 @@ export function createJudge(scenario, requests) {
     const kind = kinds.get(id);
     const held = Object.assign(records[kind], { record: after });
     held.madeAt ??= Date.now();
-    if (after && after.owner !== before?.owner) held.claims.push(request);
     const journal = Journal.open(after?.steps);
+    if (after && after.owner !== before?.owner) {
+      held.claims.push(request);
+      held.found.push(journal);
+    }
     if (journal.isRollingBack) held.decidedAt ??= held.claims.length - 1;
     const entries = [...journal].map(([label, { state }]) => `${label} ${state}`);
     const lease = after?.heldUntilMs ? 'held' : 'released';

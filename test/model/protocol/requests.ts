@@ -58,7 +58,10 @@ export function send(request, { pause, judge }) {
     judge.reachedOutside(request);
     request.openSteps += 1;
     return noting(plan.name, step(plan.name, work, STEP_OPTIONS[plan.name])).finally(() => {
-      request.openSteps -= 1;
+      // The answer takes a few microtasks, and a step that ends during those was open when it was given.
+      process.nextTick(() => {
+        request.openSteps -= 1;
+      });
     });
   }
 
