@@ -146,7 +146,8 @@ export class RecordWriter implements Writer {
   }
 
   async holdKeyForWork(): Promise<void> {
-    if (!this.isHeld) await this.#orSpoil(this.renew());
+    // A renewal's reply can itself come after the lease that it wrote has ended.
+    while (!this.isHeld && this.hasLease && !this.isCompleted) await this.#orSpoil(this.renew());
   }
 
   /** With `isStuck`, the attempt's job is counted as stuck from now on. */

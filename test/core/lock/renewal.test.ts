@@ -75,3 +75,18 @@ test.each([
   await first;
   expect(gist(await handler(event, lambdaContext(3000)))).toBe('201');
 });
+
+test('a step does not start on a renewal whose reply came after its lease had ended', async () => {
+  const store = faultyStore();
+  const { replace } = store;
+  const charge = jest.fn();
+  const send = route(({ step }) => step('charge', charge).then(() => ({ statusCode: 201 })), { store });
+  store.replace = async (...given) => {
+    const write = await replace(...given);
+    // The process freezes after the step's intent, and again after the renewal. A retry then takes over.
+    if (store.replaces <= 2) jest.setSystemTime(Date.now() + 100_000);
+    if (store.replaces === 2) await send();
+    return write;
+  };
+  expect([gist(await send()), charge.mock.calls.length]).toEqual([IN_PROGRESS, 1]);
+});
