@@ -2,14 +2,7 @@ import { badStep, describeError, nameOf, withCauses } from '../base/error.ts';
 import { fromJson, toResultJson } from '../base/json.ts';
 import { logError } from '../base/log.ts';
 import { type Span, traceOf } from '../call/tracing.ts';
-import {
-  type Entries,
-  type Entry,
-  FAILED_INSIDE,
-  JOURNAL_IS_FULL,
-  type Journal,
-  UNKNOWN,
-} from '../lock/journal.ts';
+import { type Entry, FAILED_INSIDE, JOURNAL_IS_FULL, type Journal, UNKNOWN } from '../lock/journal.ts';
 import { undoLabel } from '../lock/labels.ts';
 import type { TransactWrite } from '../record/store.ts';
 import type { CallWork } from './around-work.ts';
@@ -19,7 +12,7 @@ import type { Parts } from './gate.ts';
 import { keySinceMs } from './key-age.ts';
 import { patienceMs } from './progress.ts';
 import { type Proof, proofOf } from './proof.ts';
-import { checkedWrites, isInside, mattersTo, type Step } from './step.ts';
+import { checkedWrites, isInside, mattersTo, type Step, undoWithResult } from './step.ts';
 import { lookUp } from './step-options.ts';
 
 const MAX_CAUSE_LENGTH = 100;
@@ -182,10 +175,8 @@ async function noteFailure(parts: Parts, step: Step, thisTry: Try, error: unknow
 
   const sinceMs = leftNothing ? undefined : (begun?.sinceMs ?? Date.now());
   const json = isUnknown ? UNKNOWN : hasFailed && !leftNothing ? FAILED_INSIDE : '';
-  const owed: Entry = { state: 'owed', json: `[${result?.json}]` };
-  const keepsResult =
-    options.undo && result?.state === 'done' && writer.journal.reserve(undoLabel(label), owed);
-  const undo: Entries = keepsResult ? [[undoLabel(label), owed]] : [];
+  const undo =
+    options.undo && result?.state === 'done' ? undoWithResult(writer.journal, step, result.json) : [];
   await writer.note([[label, { state: 'threw', json, outer, sinceMs }], ...undo]);
 
   async function lookAgain(): Promise<void> {

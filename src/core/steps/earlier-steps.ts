@@ -16,6 +16,8 @@ import { hasUnconditionalUndo, nearestWith, type Step } from './step.ts';
 /** How long parallel code usually needs, at most, to reach a step. */
 export const MOMENT_MS = 1000;
 
+const isOptional = ({ options }: Step): boolean => Boolean(options.retry);
+
 /** The steps that earlier attempts left on record, and which of them the code must reach before it does what. */
 export class EarlierSteps {
   readonly #call: Call;
@@ -112,10 +114,13 @@ export class EarlierSteps {
   /** An operation must not be given up over an effect that the code does not know of. */
   errorForGivingUp(how: 'rollback' | 'decline'): IdempotencyError | undefined {
     const hasUndo = (outer: Step): boolean => how === 'rollback' && outer.options.undo !== undefined;
+    const coversResult = (outer: Step): boolean => hasUndo(outer) || isOptional(outer);
+    const coversDoubt = (outer: Step): boolean =>
+      hasUndo(outer) ? hasUnconditionalUndo(outer) : isOptional(outer);
     const missed =
       this.#firstUnreached(this.#owingUndo) ??
-      this.#firstUnreached(this.#inDoubt, (outer) => hasUndo(outer) && hasUnconditionalUndo(outer)) ??
-      this.#firstUnreached(this.#finishedAhead(), hasUndo);
+      this.#firstUnreached(this.#inDoubt, coversDoubt) ??
+      this.#firstUnreached(this.#finishedAhead(), coversResult);
     return this.#errorFor(
       missed,
       how === 'rollback' ? 'rollback() cannot begin' : 'commit() cannot store a 4xx',
@@ -156,17 +161,13 @@ export class EarlierSteps {
     return ahead;
   }
 
-  /** A step needs no call if one around it stands for it: one that has ended, is optional, or `covers` it. */
-  #firstUnreached(
-    labels: Iterable<string>,
-    covers?: (outer: Step) => boolean,
-    place?: Step,
-  ): string | undefined {
+  /** A step needs no call if one around it stands for it: one that has ended, or that `covers` it. */
+  #firstUnreached(labels: Iterable<string>, covers = isOptional, place?: Step): string | undefined {
     const [journal, progress] = [this.#journal, this.#progress];
     function standsFor(label: string): boolean {
       const [entry, outer] = [journal.get(label), progress.step(label)];
       if (hasHappened(entry) || entry?.state === 'failed') return true;
-      return Boolean(outer && (outer.options.retry || covers?.(outer)));
+      return outer !== undefined && covers(outer);
     }
     for (const label of labels) {
       if (progress.step(label)) continue;

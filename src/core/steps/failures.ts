@@ -72,9 +72,13 @@ export class Failures {
     this.#unsaved.set(label, failure);
   }
 
+  all(): Failure[] {
+    return [...this.#unsaved.values()];
+  }
+
   /** Those that the handler may rely on or, with `place`, the work of that step. */
   behind(place?: Step): Failure[] {
-    return [...this.#unsaved.values()].filter(({ step }) => mattersTo(place, step));
+    return this.all().filter(({ step }) => mattersTo(place, step));
   }
 
   /** Those that the code goes on from by calling `step`. Trying a step again is not going on from its own failure. */
@@ -135,7 +139,7 @@ export class Failures {
 
   /** For a rollback, which nothing may stop, and whose undos ask `recover` themselves. */
   entries(): Entries {
-    return [...this.#unsaved.values()].flatMap((failure) => this.#entriesOf(failure));
+    return this.all().flatMap((failure) => this.#entriesOf(failure));
   }
 
   /** Several steps may go on from one failure, and all wait for the one `work`. */

@@ -1,7 +1,8 @@
 import { IdempotencyError } from '../base/error.ts';
+import { toResultJson } from '../base/json.ts';
 import { nextTurn } from '../base/turns.ts';
 import type { Call } from '../call/call.ts';
-import { hasHappened, UNKNOWN } from '../lock/journal.ts';
+import { hasHappened } from '../lock/journal.ts';
 import { undoLabel } from '../lock/labels.ts';
 import type { Writer } from '../lock/writer.ts';
 import { type EarlierSteps, MOMENT_MS } from './earlier-steps.ts';
@@ -14,9 +15,11 @@ import {
   hasUnconditionalUndo,
   isInside,
   mattersTo,
+  mattersToRollback,
   nearestWith,
   rolledBack,
   type Step,
+  undoWithResult,
 } from './step.ts';
 import { lookUp } from './step-options.ts';
 
@@ -97,20 +100,17 @@ export class Gate {
     const { call, writer, progress, failures, jobs, earlier } = this.#parts;
     // With no failure to go by, the code may have taken a slow step for a failed one.
     const outrun = this.#failedSteps().length === 0 ? progress.workingFor() : [];
-    const holdsUp = (step: Step): boolean =>
-      hasConditionalUndo(step) || (mattersTo(undefined, step) && !hasUnconditionalUndo(step));
-    const haveEnded = (): boolean => !progress.working().some(holdsUp);
+    const haveEnded = (): boolean => progress.working().filter(mattersToRollback).every(hasUnconditionalUndo);
     await progress.waitUntil(haveEnded, Infinity);
     await progress.waitUntil(
       () => !earlier.errorForGivingUp('rollback'),
       Math.min(MOMENT_MS, call.timeLeftMs() / 4),
     );
-    // A step that is reached from here on may be refused its work, which would settle nothing.
+    // A retry loop may call its step again at once, which hides its failure until that call has ended.
+    while (!haveEnded()) await progress.waitUntil(haveEnded, Infinity);
+    // A step that is reached from here on is refused its work, which settles nothing.
     const missed = earlier.errorForGivingUp('rollback');
-    await progress.waitUntil(haveEnded, Infinity);
     progress.enter('halted');
-    // A retry loop may just have called its step again, which hides its failure until that call is refused.
-    await progress.waitUntil(haveEnded, Infinity);
 
     const stands = (step: Step): boolean =>
       writer.journal.get(step.label)?.state === 'done' &&
@@ -121,9 +121,15 @@ export class Gate {
     writer.checkSound();
     await jobs.checkNoneOpen();
     this.#stop(missed);
-    for (const failure of this.#failedSteps())
-      if (!(await this.#willBeUndone(failure))) await failures.check([failure]);
-    await this.#checkOptionalUndos();
+    for (const failure of this.#failedSteps(mattersToRollback)) {
+      if (await this.#willBeUndone(failure)) continue;
+      await failures.check([failure]).catch((error: unknown) => {
+        // Only an optional step has left the attempt sound.
+        writer.spoil(failure.error, undoIsInDoubt(failure));
+        writer.checkSound();
+        throw error;
+      });
+    }
   }
 
   /** The code has begun to answer, so it cannot know what a step that is at work will come to. */
@@ -165,24 +171,10 @@ export class Gate {
   #isAwaited(step: Step): boolean {
     const { earlier } = this.#parts;
     const undoer = nearestWith('undo', step);
-    if (undoer) return hasConditionalUndo(undoer) && earlier.outlastsRecover(undoer.label);
+    if (undoer) return !hasUnconditionalUndo(undoer) && earlier.outlastsRecover(undoer.label);
     return (
       mattersTo(undefined, step) && [step, ...step.around].some(({ label }) => earlier.wasInDoubt(label))
     );
-  }
-
-  /** Nothing depends on an optional step, but a rollback must not skip its undo because a search lags. */
-  async #checkOptionalUndos(): Promise<void> {
-    const { writer, progress } = this.#parts;
-    if (writer.journal.isRollingBack) return;
-    for (const label of writer.journal.stepsToUndo()) {
-      const step = progress.step(label);
-      const isUnknown = step?.options.retry && writer.journal.get(label)?.json === UNKNOWN;
-      if (!isUnknown || !hasConditionalUndo(step) || (await isFound(step))) continue;
-      const reason = `Step ${label} threw OutcomeUnknown and its recover has found nothing, so rollback() cannot tell whether to run its undo. A retry will call the step again.`;
-      writer.spoil(undefined, reason);
-      writer.checkSound();
-    }
   }
 
   async #willBeUndone(failure: Failure): Promise<boolean> {
@@ -194,7 +186,16 @@ export class Gate {
     if (!undoer) return false;
     if (hasHappened(journal.get(undoer.label)) || journal.get(undoLabel(undoer.label))?.json) return true;
     // The undo runs only if the recover finds something, and finding nothing does not settle every doubt.
-    return staysInDoubt(failure) ? isFound(undoer) : undoer === step;
+    return staysInDoubt(failure) ? this.#findForUndo(undoer) : undoer === step;
+  }
+
+  /** Keeps what it finds, because a search that lags may miss it the next time. */
+  async #findForUndo(step: Step): Promise<boolean> {
+    const found = await lookUp(step.key, step.options).catch(() => {});
+    if (found === undefined) return false;
+    const { writer } = this.#parts;
+    await writer.note(undoWithResult(writer.journal, step, toResultJson(found)));
+    return true;
   }
 
   /** The failures are saved before the step, so that a later attempt takes the same path. */
@@ -211,9 +212,9 @@ export class Gate {
   }
 
   /** A refused commit wrote nothing, so an answer or a rollback may follow it. No failure changes a saved rollback. */
-  #failedSteps(): Failure[] {
+  #failedSteps(matters = (step: Step): boolean => mattersTo(undefined, step)): Failure[] {
     const { writer, failures } = this.#parts;
-    return writer.journal.isRollingBack ? [] : failures.behind().filter(({ step }) => step);
+    return writer.journal.isRollingBack ? [] : failures.all().filter(({ step }) => step && matters(step));
   }
 
   /** If the error is about an optional `step`, only that step is stopped. */
@@ -224,13 +225,8 @@ export class Gate {
   }
 }
 
-/** The step's own undo, if it runs only when the step's `recover` finds the effect. */
-function hasConditionalUndo({ options }: Step): boolean {
-  return Boolean(options.undo && options.recover);
-}
-
-async function isFound({ key, options }: Step): Promise<boolean> {
-  return (await lookUp(key, options).catch(() => {})) !== undefined;
+function undoIsInDoubt({ label }: Failure): string {
+  return `Step ${label} may have had its effect, and no recover has found it, so rollback() cannot tell whether to run the undo. A retry will call the step again.`;
 }
 
 function stillRunning({ label }: Step, event: string): string {

@@ -1,5 +1,7 @@
 import { badStep, IdempotencyError } from '../base/error.ts';
 import { problemWithWrites } from '../call/transact.ts';
+import type { Entries, Entry, Journal } from '../lock/journal.ts';
+import { undoLabel } from '../lock/labels.ts';
 import type { TransactWrite } from '../record/store.ts';
 import type { StepOptions } from './step-options.ts';
 
@@ -48,6 +50,18 @@ export function isInside(step: Step | undefined, outer: Step): boolean {
 export function mattersTo(place: Step | undefined, step: Step | undefined): boolean {
   const optional = nearestWith('retry', step);
   return !optional || (optional !== step && (place?.label === optional.label || isInside(place, optional)));
+}
+
+/** An optional step matters to a rollback if its `recover` decides whether its undo runs. So do the steps inside it. */
+export function mattersToRollback(step: Step): boolean {
+  const undoer = nearestWith('undo', step);
+  return undoer?.options.recover ? step === undoer || mattersTo(undoer, step) : mattersTo(undefined, step);
+}
+
+/** The entry that keeps a result for the step's undo, if there is room for it. */
+export function undoWithResult(journal: Journal, { label }: Step, json: string): Entries {
+  const owed: Entry = { state: 'owed', json: `[${json}]` };
+  return journal.reserve(undoLabel(label), owed) ? [[undoLabel(label), owed]] : [];
 }
 
 export function checkedWrites(label: string, writes: readonly TransactWrite[]): readonly TransactWrite[] {

@@ -47,9 +47,17 @@ export const MAY_BE_UNKNOWN = {
     const place = onRecord.findIndex((one) => facts.chain.includes(one) && finished.includes(one));
     return isSkipped(facts) && place >= 0 && onRecord.slice(place + 1).some((one) => told.has(one));
   },
-  'a result that parallel code gets only after the call of rollback'({ name, status, told, caller }) {
+  'a result that parallel code gets only after the call of rollback'({
+    name,
+    status,
+    told,
+    toldInTurn,
+    caller,
+  }) {
     // Without a failure it may be a timer that gives up on this very step.
-    const isBesideFailure = [...told.values()].some((what) => what === AN_ERROR || what === REFUSED_WRITES);
+    const isBesideFailure = [...toldInTurn.values()].some(
+      (what) => what === AN_ERROR || what === REFUSED_WRITES,
+    );
     return status === ROLLBACK && (!told.has(name) || isBesideFailure) && isResult(caller.told.get(name));
   },
 };
