@@ -157,9 +157,11 @@ export function createJudge(requests) {
       if (before !== after) recordChanged(call, before, after);
       for (const entry of written) effectApplied(entry);
     },
-    timerFired({ name, answer, leftStepsOpen }) {
-      // A step that the handler left running still tries to save its result.
-      demand(!answer || leftStepsOpen, NO_TIMER_LEFT, `${name} had been answered`);
+    timerFired({ name, answer, leftStepsOpen, results }) {
+      // A step that the handler left running still tries to save its result. So does one that has returned before
+      // its save, if a late fault has kept the lock and so made no last write to wait for.
+      const isSaving = leftStepsOpen || (answer?.isFault && results.has('asks'));
+      demand(!answer || isSaving, NO_TIMER_LEFT, `${name} had been answered`);
     },
     moveEnded() {
       for (const request of requests) {
