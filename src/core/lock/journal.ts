@@ -15,8 +15,8 @@ import { INPUT, isStepLabel, ROLLBACK, subjectOf, undoLabel, undoneStep } from '
  * |               | `failed`      | It threw, and the code went on from that     | The error           |
  * |               | `unsaved`     | Work and writes happened, the result is lost | Why                 |
  * |               | `done`        | Work and writes happened                     | The result          |
- * | `undo "NAME"` | `owed`        | A rollback must undo the step                | `[result]`, if only |
- * |               |               |                                              | the writes failed   |
+ * | `undo "NAME"` | `owed`        | A rollback must undo the step                | `[result]`, if the  |
+ * |               |               |                                              | failed step has one |
  * |               | `owed-writes` | The same, if the step's writes were applied  |                     |
  * |               | `done`        | The step is undone                           |                     |
  * | `commit N`    | `failed`      | The Nth commit was refused; the code went on | The error           |
