@@ -25,13 +25,16 @@ export function createWorld(scenario, { table, requests, judge, send }) {
   /** One request's connection to the table. */
   function storeFor(request) {
     function call(method, args) {
-      const order = ++callsSent;
+      const [sent, signal] = [{ request, order: ++callsSent }, args.at(-1)];
       request.lastCalledAt = Date.now();
-      return network.send(request, args.at(-1), async () => {
+      const reply = network.send(request, signal, async () => {
         const { result, ...change } = await table.apply(method, args, request);
-        judge.storeCalled({ request, order }, change);
+        judge.storeCalled(sent, change);
         return result;
       });
+      // A call that has been given up on may still arrive, but its reply teaches the request nothing.
+      reply.then(() => signal.aborted || judge.replyRead?.(sent)).catch(() => {});
+      return reply;
     }
     const methods = ['read', 'create', 'replace', 'remove', 'transact'];
     return {

@@ -152,10 +152,12 @@ export function createJudge(requests) {
     },
     storeCalled(call, { before, after, written }) {
       ledger.push(...written);
-      if (call.request.began && !call.request.answer)
-        call.request.sawSuccessor ||= lastWrite.request !== call.request;
+      call.metSuccessor = call.request.began && lastWrite.request !== call.request;
       if (before !== after) recordChanged(call, before, after);
       for (const entry of written) effectApplied(entry);
+    },
+    replyRead({ request, metSuccessor }) {
+      if (!request.answer) request.sawSuccessor ||= metSuccessor;
     },
     timerFired({ name, answer, leftStepsOpen, results }) {
       // A step that the handler left running still tries to save its result. So does one that has returned before
