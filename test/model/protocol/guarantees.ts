@@ -83,6 +83,8 @@ export function createJudge(requests) {
   }
 
   function changedHands(request, isTakeOver) {
+    // A late write may bring a deleted lock back, but not its renewals.
+    request.renewedUntil = 0;
     if (!lastWrite || !isRemembered(lastWrite.request)) memory = { holders: [], applied: new Map() };
     else if (isTakeOver) memory.boundTo ??= lastWrite.request;
     const { boundTo = request } = memory;
