@@ -35,8 +35,8 @@ export class Attempt {
   }
 
   /** What `ending` would come to now, for an adapter that must shape the answer before the last write. */
-  preview(ending: Ending): JudgedEnding {
-    const judged = judge(this.#factsFor(ending), ending);
+  preview(ending: Ending, mayBeOvertaken = false): JudgedEnding {
+    const judged = judge(this.#factsFor(ending, mayBeOvertaken), ending);
     return this.#heldBack && !judged.refusal ? refused(ending) : judged;
   }
 
@@ -89,18 +89,19 @@ export class Attempt {
     const mayEndOtherwise =
       writer.state === 'commit_unknown' || writer.hasUnsavedResult || handler.steps?.hasUnsavedFailure;
     const isUntrue = mayEndOtherwise && ending.type === 'done' && !writer.isCompleted;
-    const refusal = isUntrue ? 'in_progress' : this.preview(told).refusal;
+    const refusal = isUntrue ? 'in_progress' : this.preview(told, writer.hasLapsed).refusal;
     const isStored = ending.type === 'done' && writer.holds(ending.result);
     if (refusal) return { type: refusal, isStored, cause: writer.spoiler };
     return { type: frees ? 'released' : 'executed', isStored, amend: (later) => this.end(later) };
   }
 
-  #factsFor({ answer, threw }: Ending): Facts {
+  #factsFor({ answer, threw }: Ending, mayBeOvertaken: boolean): Facts {
     const { writer, handler } = this;
     const { steps } = handler;
-    if (!steps) return { state: writer.state };
+    if (!steps) return { state: writer.state, mayBeOvertaken };
     return {
       state: writer.state,
+      mayBeOvertaken,
       hasExpiredKey: writer.spoiler?.code === 'key_expired',
       reliesOnLock: handler.reliesOnLock,
       hasSteps: writer.journal.steps().length > 0,

@@ -26,6 +26,8 @@ export interface JudgedEnding {
 /** What an attempt has done, as far as that bears on how it may end. */
 export interface Facts {
   readonly state: AttemptState;
+  /** Its lease has run out and its last write is unconfirmed, so another attempt may have ended otherwise. */
+  readonly mayBeOvertaken?: boolean | undefined;
   /** It was spoiled because a step's key has expired. */
   readonly hasExpiredKey?: boolean | undefined;
   /** The code has called a step, `commit` or `rollback`, and so counts on being the only attempt. */
@@ -49,7 +51,8 @@ export function judge(facts: Facts, told: Ending): JudgedEnding {
   const { state, hasSteps } = facts;
   const { answer, threw } = told;
   if (state === 'committed') return { ending: told };
-  if (state === 'lost' && (facts.reliesOnLock || answer === 'decline')) return refused(told);
+  const isOvertaken = state === 'lost' || (facts.mayBeOvertaken && answer !== 'fault');
+  if (isOvertaken && (facts.reliesOnLock || answer === 'decline')) return refused(told);
   if (facts.hasExpiredKey) return { ending: unstored(told), refusal: 'key_expired' };
 
   // A 4xx that was made of an error is a fault too, unless the attempt may have misinformed the code that threw it.

@@ -87,6 +87,11 @@ export class RecordWriter implements Writer {
     );
   }
 
+  /** Whether its lock's lease has run out, with no later write to show that no other attempt took over. */
+  get hasLapsed(): boolean {
+    return this.hasLease && !this.isHeld && !this.isCompleted;
+  }
+
   deriveKey(...names: string[]): string {
     this.#isBound = true;
     return derivedKeyOf(this.lock, ...names);
@@ -147,7 +152,7 @@ export class RecordWriter implements Writer {
 
   async holdKeyForWork(): Promise<void> {
     // A renewal's reply can itself come after the lease that it wrote has ended.
-    while (!this.isHeld && this.hasLease && !this.isCompleted) await this.#orSpoil(this.renew());
+    while (this.hasLapsed) await this.#orSpoil(this.renew());
   }
 
   /** With `isStuck`, the attempt's job is counted as stuck from now on. */

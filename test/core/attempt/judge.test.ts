@@ -33,6 +33,8 @@ test.each([
   [{ state: 'commit_unknown', hasSteps: true }, [BUSY, BUSY, BUSY, 'retry']],
   [{ state: 'lost' }, ['stored', BUSY, BUSY, 'passes']],
   [{ state: 'lost', reliesOnLock: true }, Array(4).fill(BUSY)],
+  [{ mayBeOvertaken: true }, ['stored', BUSY, BUSY, 'passes']],
+  [{ mayBeOvertaken: true, reliesOnLock: true }, [BUSY, BUSY, BUSY, 'passes']],
 ])('%j', (facts, expected) => {
   expect(ENDINGS.map((told) => gist(judge({ state: 'sound', ...facts }, told)))).toEqual(expected);
 });
