@@ -1,4 +1,5 @@
 import { IdempotencyError } from '../../core/base/error.ts';
+import { isPlain } from '../../core/base/instances.ts';
 import { KEY_HEADER } from '../../http/key.ts';
 import { isOfDurableFunction } from './durable.ts';
 import { isOfWebSocket } from './event.ts';
@@ -56,8 +57,9 @@ export function problemWithEvent(input: unknown, expectsKey: boolean): Idempoten
 /** Looks where custom integrations, AppSync, Lambda@Edge and web frameworks keep the client's headers. */
 function carriesKey(given: unknown): boolean {
   const event = Object(given);
-  const requests = [event, event.request, event.req, event.Records?.[0]?.cf?.request];
-  return [...requests.map((request) => request?.headers), event.multiValueHeaders, event.params?.header].some(
+  const { request, req, node, Records, params } = event;
+  const requests = [event, request, req, req?.raw, node?.req, Records?.[0]?.cf?.request];
+  return [...requests.map((one) => one?.headers), event.multiValueHeaders, event.header, params?.header].some(
     (headers) =>
       typeof headers?.has === 'function'
         ? headers.has(KEY_HEADER)
@@ -75,10 +77,10 @@ function isWarmUp(input: unknown): boolean {
   );
 }
 
-/** EventBridge Scheduler writes its empty `detail` as text. */
+/** EventBridge Scheduler writes its empty `detail` as text. A `FormData` has no keys of its own, however full it is. */
 function isEmpty(value: unknown): boolean {
-  if (typeof value === 'object') return Object.keys(value ?? {}).length === 0;
-  return value === undefined || value === '' || value === '{}';
+  if (typeof value !== 'object' || value === null) return (value ?? '') === '' || value === '{}';
+  return (Array.isArray(value) || isPlain(value)) && Object.keys(value).length === 0;
 }
 
 function unsupported(problem: string): IdempotencyError {

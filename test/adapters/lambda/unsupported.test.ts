@@ -1,4 +1,5 @@
 import { jest } from '@jest/globals';
+import { Hono } from 'hono';
 import { withIdempotency } from '../../../src/index.ts';
 import { memoryStore } from '../../../src/testing.ts';
 import { lambdaContext } from '../../support/events.ts';
@@ -20,6 +21,8 @@ const WITH_KEY = Object.entries({
   'a batch of AppSync calls': [appSync({}), appSync(headers)],
   "Serverless Framework's custom integration": { method: 'POST', body: { amount: 1 }, headers },
   "API Gateway's passthrough template": { 'body-json': {}, params: { header: headers } },
+  'a template that says header': { body: {}, header: headers },
+  "h3's event": { node: { req: { headers } } },
   'Lambda@Edge': { Records: [{ cf: { request: { headers: { 'idempotency-key': [{ value: 'k' }] } } } }] },
   'a WebSocket message': {
     requestContext: webSocket,
@@ -116,4 +119,21 @@ test.each([
     unsupported('idempotency-layer/fetch'),
   );
   expect(handler).not.toHaveBeenCalled();
+});
+
+test("Hono's context is refused if its request has a key", async () => {
+  const handler = jest.fn((c) => c.text('ran'));
+  const app = new Hono().post('/', withIdempotency(handler, { store: memoryStore() }));
+  app.onError((error, c) => c.text(error.code));
+  expect(await (await app.request('/', { method: 'POST', headers })).text()).toBe('event_unsupported');
+  expect(handler).not.toHaveBeenCalled();
+});
+
+test.each([FormData, URLSearchParams, Map])("a server action's %p is no empty event", async (Fields) => {
+  const fields = new Fields();
+  fields.set('key', 'k');
+  const action = jest.fn();
+  const route = withIdempotency(action, { store: memoryStore(), key: (form) => form.get('key') });
+  await expect(route(fields)).rejects.toMatchObject(unsupported('once()'));
+  expect(action).not.toHaveBeenCalled();
 });
