@@ -7,5 +7,11 @@ export async function isForbidden(
   { method, native }: HttpRequest,
 ): Promise<boolean> {
   if (!authorize || method === undefined || method === 'OPTIONS') return false;
-  return !(await authorize(native[0], native[1]));
+  return isRefusal(await authorize(native[0], native[1]));
+}
+
+/** A check that was written as a handler refuses with a response or an error, and both are truthy. */
+function isRefusal(result: unknown): boolean {
+  const { status, statusCode = status } = Object(result);
+  return !result || result instanceof Error || statusCode >= 300;
 }

@@ -115,6 +115,16 @@ describe.each(EVERYWHERE)('%s', (_name, protect) => {
     expect(await answer({ body: '', path: '/secret', method: 'OPTIONS' })).toBe('201');
   });
 
+  test.each([
+    ['a 401', new Response(null, { status: 401 }), '403 forbidden'],
+    ['a redirect to a login page', { statusCode: 302 }, '403 forbidden'],
+    ['an error', new Error('Not allowed'), '403 forbidden'],
+    ['nothing', undefined, '403 forbidden'],
+    ['a user', { id: 'ann', status: 'active' }, '201'],
+  ])('an authorize that returns %s', async (_what, result, answer) => {
+    expect(gist(await protect({ authorize: () => result })(restEvent()))).toBe(answer);
+  });
+
   test('authorize is asked before a replay', async () => {
     let allowed = true;
     const send = protect({ authorize: () => allowed });
