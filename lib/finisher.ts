@@ -36,8 +36,8 @@ function dropOldEvents(finisher: IFunction): void {
 /** Lets `fn` invoke `finisher`, and tells it the name to invoke. */
 export function allowWakeUp(fn: LambdaFunction, finisher: IFunction): void {
   fn.addEnvironment('IDEMPOTENCY_FINISHER', finisher.functionName);
-  // An alias has settings of its own.
-  dropOldEvents(finisher);
+  // An alias has settings of its own, but `$LATEST` shares the function's.
+  dropOldEvents('version' in finisher && finisher.version === '$LATEST' ? unqualified(finisher) : finisher);
   // A function depends on its role's default policy. If the two share a role, that policy cannot name the finisher.
   const policy = new Policy(fn, 'WakeFinisher', {
     // The default name lacks the stack's, so two stacks that share a role would overwrite each other's policy.

@@ -249,6 +249,10 @@ describe("a finisher's events", () => {
     expect(settings.filter(({ Qualifier }) => Qualifier === '$LATEST')).toHaveLength(1);
   });
 
+  test('are set once if $LATEST is woken', () => {
+    expect(eventSettings({ afterwards: (finisher) => finisher.latestVersion })).toMatchObject([BRIEF]);
+  });
+
   test('keep the destination that the function was made with', () => {
     const propsIn = (stack) => ({ onFailure: new SnsDestination(new Topic(stack, 'Pager')) });
     expect(eventSettings({ propsIn })).toMatchObject([
