@@ -7,7 +7,7 @@ import type { NotFound, OptionsFor, StepResult } from '../steps/step-options.ts'
 type StepWork<Done> = ((key: string) => Awaitable<Done>) & NoInfer<MustBeJson<Done>>;
 
 /** In a rollback that began before a call was added, that call does nothing and gives `undefined`. */
-type Added = { readonly added: true };
+type Added = { readonly added: boolean };
 
 /** `step`, for the options that have `Marks`. It may also give `Missing`. */
 interface StepFunction<Marks, Missing> {

@@ -210,7 +210,9 @@ start(dated, { at: new Date() });
 // @ts-expect-error: an owner is an id, not a user.
 start(book, { flight: 'A1' }, { owner: { id: 'ann' } });
 await run(book, { flight: 'A1' }, { added: true });
-await step('new', (key) => key, { added: true, keySeconds: Infinity });
+typeOf(await step('new', (key) => key, { added: true, keySeconds: Infinity })).is<string | undefined>();
+const asAdded = { added: true };
+typeOf(await step('newer', (key) => key, asAdded)).is<string | undefined>();
 
 export const accepted = withIdempotency(async (_event, { idempotency }) => ({
   statusCode: 202,
