@@ -12,20 +12,23 @@ export function withBodyKept(settings: HttpSettings): HttpSettings {
   const given = CALLBACKS.filter((name) => typeof settings[name] === 'function');
   return {
     ...settings,
-    ...Object.fromEntries(given.map((name) => [name, keepingBody(name, settings[name] as Callback)])),
+    ...Object.fromEntries(
+      given.map((name) => [name, keepingBody(name, settings[name] as Callback, settings)]),
+    ),
   };
 }
 
-function keepingBody(name: string, callback: Callback): Callback {
+function keepingBody(name: string, callback: Callback, { mode }: HttpSettings): Callback {
   return async (request, ...rest) => {
     const wasUsed = request.bodyUsed;
     let hasTried = false;
-    // The read is stopped, and not only noticed, because under `observe` the handler still runs.
     function refuse(): never {
       hasTried = true;
       throw tookBody(name);
     }
-    const unshadow = shadow(request, Object.fromEntries(READERS.map((reader) => [reader, refuse])));
+    // Under `observe` and `off` the handler still runs, so there the read is stopped and not only noticed.
+    const stopped = mode === 'enforce' ? [] : READERS;
+    const unshadow = shadow(request, Object.fromEntries(stopped.map((reader) => [reader, refuse])));
     try {
       const result = await callback(request, ...rest);
       if (hasTried || request.bodyUsed !== wasUsed) throw tookBody(name);

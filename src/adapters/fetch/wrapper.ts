@@ -3,6 +3,7 @@ import { IdempotencyError } from '../../core/base/error.ts';
 import type { Awaitable } from '../../core/call/settings.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { admit } from '../app/admit.ts';
+import { checkNotReset } from '../app/node-body.ts';
 import type { Recording } from '../app/recording.ts';
 import type { AppRequest } from '../app/request.ts';
 import { type Outgoing, replyOf } from '../app/response.ts';
@@ -67,7 +68,11 @@ type Described = Omit<AppRequest, 'native' | 'committed'>;
 
 function described(request: Request, next: unknown): Described {
   const headers = Object.fromEntries(request.headers);
-  const source = bodyFrom(headers, (maxBytes) => readClone(request, maxBytes));
+  // Hono's Node server passes Node's request beside this one, and Hono's `c` has it in `env`.
+  const { incoming }: Origin = Object(Object(next).env ?? next);
+  const source = bodyFrom(headers, (maxBytes) =>
+    readClone(request, maxBytes).finally(() => checkNotReset(incoming)),
+  );
   return { ...partsOf(request, headers, originOf(next)), source };
 }
 

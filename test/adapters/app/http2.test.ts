@@ -8,6 +8,7 @@ import { getRequestListener } from '@hono/node-server';
 import Fastify from 'fastify';
 import { Hono } from 'hono';
 import { idempotency as forFastify } from '../../../src/fastify.ts';
+import { withIdempotency } from '../../../src/fetch.ts';
 import { idempotency as forHono } from '../../../src/hono.ts';
 import { gate, gist, REUSED, useLog } from '../../support/harness.ts';
 import { storeWith } from './support/frameworks.ts';
@@ -33,6 +34,13 @@ const LISTENERS = {
       return c.body(typeof body === 'string' ? body : ReadableStream.from(body));
     });
     return getRequestListener(app.fetch);
+  },
+  fetch(options, act) {
+    async function handler(request) {
+      const body = await act(await request.text());
+      return new Response(typeof body === 'string' ? body : ReadableStream.from(body));
+    }
+    return getRequestListener(withIdempotency(handler, options));
   },
 };
 
