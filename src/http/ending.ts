@@ -17,6 +17,8 @@ export interface HttpEnding {
   readonly statuses?: readonly (number | undefined)[] | undefined;
   /** Whether something stopped waiting for the handler. Absent if that has to be guessed. */
   readonly timedOut?: boolean | undefined;
+  /** The response had begun, and then its source failed. */
+  readonly brokeOff?: boolean | undefined;
   /** If something did, nothing will stop the handler, and its end will not be seen. */
   readonly mayRunOn?: boolean | undefined;
 }
@@ -54,6 +56,9 @@ export function endingOf(
     }
   }
 
+  // The stream may have had steps left to call, which only a retry can reach.
+  if (ending.brokeOff && handler.reliesOnLock)
+    return { type: timedOut ? 'unsure' : 'failed', answer: 'fault', threw };
   if (reply && !threw && isFinal(reply.status))
     return { type: 'done', result: resultFor(request, reply), answer: answerKind(reply.status) };
   // The handler's own result may hold what the hook that failed would have removed, so only a marker is kept.

@@ -100,6 +100,7 @@ export async function observe(
   function runBarred(replacement: () => Replacement | undefined): ReturnType<Next> {
     return next({
       idempotency: watched(barredContext(given)),
+      isBarred: true,
       refusal: () => (isEnforced ? replacement() : undefined),
       addedHeaders: () => undefined,
       noteHandlerEnd() {},

@@ -38,6 +38,8 @@ export interface HeldRequest {
   readonly idempotency: IdempotencyContext;
   /** An earlier attempt has left steps on record, finished or not. */
   readonly hasEarlierSteps?: boolean;
+  /** It runs only because of the mode, and holds no key, so nothing of its answer is stored. */
+  readonly isBarred?: boolean;
   /** What the client will get in place of an answer with this status, if that is known by now. */
   refusal(status: number | undefined): Replacement | undefined;
   /** The headers to set on a 4xx that leaves the operation unfinished. */

@@ -1,4 +1,5 @@
 import type { IdempotencyContext } from '../../core/attempt/context.ts';
+import { logError } from '../../core/base/log.ts';
 import type { HttpSettings } from '../../http/options.ts';
 import { type Next, protect } from '../../http/protect.ts';
 import type { HttpResponse, Reply } from '../../http/response.ts';
@@ -69,10 +70,20 @@ export async function admit(
   presetHeaders = response.headers();
   const recording = new Recording(protection, presetHeaders);
   if (guard) guard.recording ??= recording;
-  if (!response.isAnswered()) return { idempotency: protection.given[0].idempotency, recording };
-  // A timer has answered while the key was being claimed, so no one waits for the handler.
+  const [{ idempotency }] = protection.given;
+  if (!response.isAnswered()) return { idempotency, recording };
   await recording.abandon();
-  return undefined;
+  return mayRunAfterAnswer(settings) ? { idempotency } : undefined;
+}
+
+/** A timer has answered before the handler began. The key is free again, so a retry would run beside that handler. */
+export function mayRunAfterAnswer({ mode }: HttpSettings): boolean {
+  if (mode === 'enforce')
+    logError(
+      'The handler was not run, because a timer or a middleware had already answered its request.',
+      undefined,
+    );
+  return mode !== 'enforce';
 }
 
 /** Measuring a body of no declared length means waiting for it, and `off` must not hold up an upload. */

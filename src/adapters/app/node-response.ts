@@ -125,12 +125,17 @@ export function recordResponse(
   ): Promise<void> {
     state = 'held';
     beforeEnd?.();
-    // Express answers an error after the response by closing the socket, as if the response had left.
+    // Express closes the socket for an error after the response, and a route does so to stop an upload. Both take
+    // the response to have left.
     let mustClose = false;
     const { destroy: close } = socket;
     const unshadowSocket = shadow(stream ? {} : socket, {
       destroy(error?: Error) {
         if (state !== 'held' || error) return close.call(socket, error);
+        mustClose = true;
+        return socket;
+      },
+      end() {
         mustClose = true;
         return socket;
       },
@@ -211,16 +216,19 @@ export function recordResponse(
       if (!head) recording.seen.timedOut = true;
       stepAside();
       const cut = (): unknown => destroy.call(res, error);
-      recording.abandon().then(cut, cut);
+      recording.breakOff().then(cut, cut);
       return res;
     },
     emit(...args) {
       // Over HTTP/2 a hang-up also emits `finish`, at which a pipe lets go of the response.
       const isHangUp = args[0] === 'close' || (args[0] === 'finish' && stream);
       if (!isHangUp || state === 'held') return emit.apply(res, args);
+      recording.noteHangUp();
       const isByClient = stream || socket.readableEnded || 'syscall' in Object(socket.errored);
       if (recording.hasEnded || (head && !isByClient)) {
-        recording.abandon();
+        // Express closes the socket after an error, but so does a server's timer while the handler runs on.
+        if (!recording.seen.threw) recording.seen.timedOut = true;
+        recording.breakOff();
         stepAside();
         return emit.apply(res, args);
       }
@@ -245,7 +253,7 @@ export function recordResponse(
     // A plain pipe does not tell its destination that the source has failed.
     source.once('close', () => {
       if (source.readableEnded !== false || state !== 'recording') return;
-      recording.abandon();
+      recording.breakOff();
       if (isGone) stepAside();
     });
   });

@@ -20,8 +20,8 @@ export interface HandlerObserver {
 }
 
 /**
- * Collects a handler's response for the record. `whole`, `finish` and `abandon` each end it, and only the first
- * call has an effect. They resolve once the record is written, to the refusal that replaces the response, if any.
+ * Collects a handler's response for the record. `whole`, `finish`, `abandon` and `breakOff` each end it, and only the
+ * first call has an effect. They resolve once the record is written, to the refusal that replaces the response, if any.
  */
 export class Recording {
   /** What the framework has shown of errors and timers. */
@@ -69,6 +69,11 @@ export class Recording {
     this.#protection.given[0].noteHandlerEnd();
   }
 
+  /** The client has gone. A response that is to be stored is recorded on, for the retry. */
+  noteHangUp(): void {
+    if (this.#protection.given[0].isBarred) this.abandon();
+  }
+
   /** Ends the recording with a response that was sent in one piece. */
   whole(response: Outgoing, keepsKind?: boolean): Promise<Outgoing | undefined> {
     return this.#end(() => replyOf(response, this.#presetHeaders, keepsKind));
@@ -98,6 +103,12 @@ export class Recording {
   /** Ends the recording without the full response. If it has begun, its status still says whether the work was done. */
   abandon(): Promise<Outgoing | undefined> {
     return this.#end(() => this.#head && { status: this.#head.status });
+  }
+
+  /** Ends the recording of a response that will never be whole, because what was writing it has failed. */
+  breakOff(): Promise<Outgoing | undefined> {
+    this.seen.brokeOff = this.#head !== undefined;
+    return this.abandon();
   }
 
   #end(reply: () => Reply | undefined): Promise<Outgoing | undefined> {

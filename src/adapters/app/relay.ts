@@ -7,7 +7,7 @@ import type { Recording } from './recording.ts';
  */
 export function relay(source: AsyncIterable<Uint8Array | string>, recording: Recording): Readable {
   // The reader may not be listening yet, and will find the error on the stream.
-  const client = new PassThrough().on('error', () => {});
+  const client = new PassThrough().on('error', () => {}).once('close', () => recording.noteHangUp());
 
   async function pump(): Promise<void> {
     const last: Uint8Array[] = [];
@@ -22,7 +22,7 @@ export function relay(source: AsyncIterable<Uint8Array | string>, recording: Rec
   }
 
   pump().catch(async (error: Error) => {
-    await recording.abandon().catch(() => {});
+    await recording.breakOff().catch(() => {});
     client.destroy(error);
   });
   return client;

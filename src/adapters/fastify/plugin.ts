@@ -1,7 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { IdempotencyError } from '../../core/base/error.ts';
 import type { HttpSettings } from '../../http/options.ts';
-import { type AppOptions, appSettings } from '../app/settings.ts';
+import { type AppOptions, appSettings, withOverrides } from '../app/settings.ts';
 import { FastifyRequestState } from './request-state.ts';
 import { prependHooks, type RouteContext, routeContextOf } from './route.ts';
 
@@ -25,7 +25,7 @@ export async function plugin(app: FastifyInstance, options: Options): Promise<vo
   }
   const shared = appSettings(options);
   const settingsFor = (own: RouteOptions | undefined): HttpSettings =>
-    own ? appSettings({ ...options, ...own }) : shared;
+    own ? appSettings(withOverrides(options, own)) : shared;
   app.decorate(SETTINGS_FOR, settingsFor);
   if (!app.hasRequestDecorator('idempotency')) app.decorateRequest('idempotency');
 

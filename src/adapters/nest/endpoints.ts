@@ -3,6 +3,7 @@ import { METHOD_METADATA, SSE_METADATA } from '@nestjs/common/constants.js';
 import { MetadataScanner, type ModulesContainer } from '@nestjs/core';
 import { IdempotencyError } from '../../core/base/error.ts';
 import type { HttpSettings } from '../../http/options.ts';
+import { withOverrides } from '../app/settings.ts';
 import { hasLostOptions, OPTIONS } from './metadata.ts';
 import { answersItself, type Method, WRAPPED_NAME, wrapMethod } from './method.ts';
 import { type IdempotentOptions, type ModuleOptions, nestSettings } from './options.ts';
@@ -78,12 +79,12 @@ export class Endpoints {
       const verb = RequestMethod[Reflect.getMetadata(METHOD_METADATA, method)];
       if (!verb || !(ofMethod ?? ofController)) continue;
 
-      const own = { ...ofController, ...ofMethod };
+      const own = { ...withOverrides(ofController ?? {}, ofMethod) };
       // On a PATCH route of its own, the default of only POST would make the decorator do nothing.
       const isUnlisted = ofMethod && CHANGING_VERBS.includes(verb) && !this.#settings.methods.includes(verb);
       if (isUnlisted) own.methods ??= [verb];
       const settings =
-        Object.keys(own).length > 0 ? nestSettings({ ...this.#options, ...own }) : this.#settings;
+        Object.keys(own).length > 0 ? nestSettings(withOverrides(this.#options, own)) : this.#settings;
       const isProtected = verb === 'ALL' || settings.methods.includes(verb);
       if (isProtected && Reflect.getMetadata(SSE_METADATA, method))
         throw misplaced(controller, name, 'sends server-sent events, which cannot be replayed');

@@ -48,15 +48,11 @@ export class IdempotencyInterceptor implements NestInterceptor {
 }
 Inject(ENDPOINTS)(IdempotencyInterceptor, undefined, 0);
 
-async function enter(
-  { settings, answersItself }: Endpoint,
-  request: object,
-  response: PlatformResponse,
-): Entry {
-  const admitted = await enterPlatform(settings, request, response);
+async function enter(endpoint: Endpoint, request: object, response: PlatformResponse): Entry {
+  const admitted = await enterPlatform(endpoint.settings, request, response);
   if (!admitted) return ignoreFurtherAnswers(response);
   const idempotency = withoutCommit(admitted.idempotency);
-  const run = admitted.recording && new MethodRun(admitted.recording, response, answersItself);
+  const run = admitted.recording && new MethodRun(endpoint, admitted.recording, response);
   const state = { idempotency, run, answerError: admitted.answerError };
   Object.assign(request, { idempotency, [REQUEST_STATE]: state });
   return state;

@@ -1,6 +1,8 @@
 import { isObservable, lastValueFrom } from 'rxjs';
 import { IdempotencyError } from '../../core/base/error.ts';
 import type { HttpEnding } from '../../http/ending.ts';
+import type { HttpSettings } from '../../http/options.ts';
+import { mayRunAfterAnswer } from '../app/admit.ts';
 import type { HandlerObserver, Recording } from '../app/recording.ts';
 
 type State = 'waiting' | 'running' | 'returned' | 'threw';
@@ -10,6 +12,7 @@ type State = 'waiting' | 'running' | 'returned' | 'threw';
  * the response, so the response alone does not say whether the work was done, or has even stopped.
  */
 export class MethodRun implements HandlerObserver {
+  readonly #settings: HttpSettings;
   readonly #recording: Recording;
   readonly #response: { readonly statusCode: number };
   /** With `@Res()` the method sends the response, before or after it returns. */
@@ -21,7 +24,12 @@ export class MethodRun implements HandlerObserver {
   /** The state in which the interceptors stopped waiting for the method. A timer may do so during the claim. */
   #leftWhile: State | undefined = 'waiting';
 
-  constructor(recording: Recording, response: { readonly statusCode: number }, answersItself: boolean) {
+  constructor(
+    { settings, answersItself }: { readonly settings: HttpSettings; readonly answersItself: boolean },
+    recording: Recording,
+    response: { readonly statusCode: number },
+  ) {
+    this.#settings = settings;
     this.#recording = recording;
     this.#response = response;
     this.#answersItself = answersItself;
@@ -31,7 +39,8 @@ export class MethodRun implements HandlerObserver {
   /** Calls the method, and resolves to its result or the last value of its Observable. */
   async call(method: () => unknown): Promise<unknown> {
     // A timer has answered while the pipes ran, and the key may be free already.
-    if (this.#leftWhile === 'waiting' || this.#recording.hasEnded)
+    const isTooLate = this.#leftWhile === 'waiting' || this.#recording.hasEnded;
+    if (isTooLate && !mayRunAfterAnswer(this.#settings))
       throw new IdempotencyError(
         'lock_lost',
         'The method was not called, because its request was already answered.',

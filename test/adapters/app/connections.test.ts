@@ -101,6 +101,25 @@ describe.each(FRAMEWORKS)('%s on a server', (framework) => {
     expect(send.runs).toBe(1);
   });
 
+  test('a stream that fails between its steps is cut off, and the retry finishes them', async () => {
+    const effects = [];
+    const act = (run, _input, { step }) => ({
+      stream: streamOf(
+        'a',
+        () => sleep(10),
+        () => step('charge', () => effects.push('charge')),
+        () => run > 1 || JSON.parse('{'),
+        () => step('ship', () => effects.push('ship')),
+        'b',
+      ),
+    });
+    const send = await shop(framework, 'server', { act });
+    const event = sale();
+    await expect(send(event)).rejects.toMatchObject({ code: 'ECONNRESET' });
+    expect(await send(event)).toMatchObject({ statusCode: 200, body: 'ab' });
+    expect([gist(await send(event)), effects]).toEqual(['200 replayed', ['charge', 'ship']]);
+  });
+
   describe.each([[['ours']], [['compression', 'ours']]])('with %j', (order) => {
     test.each([
       ['before a whole response', (wait) => wait().then(() => ({ json: { id: 1 } })), '{"id":1}'],

@@ -320,3 +320,15 @@ describe('a route that sends again after its 400', () => {
     });
   });
 });
+
+test.each(['enforce', 'observe', 'off'])(
+  'under %s, a route may close its socket right after its answer',
+  async (mode) => {
+    function refuseUpload(req, res) {
+      res.status(413).send('Too large');
+      req.socket.end();
+    }
+    const send = await onServer('Express', appWith(idempotency(optionsWith({ mode })), refuseUpload));
+    expect(await send(restEvent())).toMatchObject({ statusCode: 413, body: 'Too large' });
+  },
+);

@@ -204,6 +204,15 @@ test.each([
   await expect((async () => mistake(app).ready())()).rejects.toThrow(cause);
 });
 
+test("a route's undefined secrets do not turn the plugin's encryption off", async () => {
+  const options = optionsWith({ encryptionSecrets: ['s'.repeat(32)] });
+  const create = jest.spyOn(options.store, 'create');
+  const app = Fastify().register(idempotency, options);
+  app.post('/', { config: { idempotency: { encryptionSecrets: undefined } } }, created);
+  await app.inject({ method: 'POST', url: '/', headers: { 'Idempotency-Key': 'k' } });
+  expect(create.mock.calls[0][0].format).toBe(4);
+});
+
 test("Lambda's tenant and the gateway's stage count", async () => {
   const app = Fastify();
   app.register(idempotency, optionsWith());

@@ -1,4 +1,5 @@
 // What the modes need of an app's own adapter. The rules themselves are tested in test/http/mode.test.ts.
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { jest } from '@jest/globals';
 import express from 'express';
@@ -11,6 +12,7 @@ import { restEvent } from '../../support/events.ts';
 import { gist, REUSED, STORE_DOWN, useLog } from '../../support/harness.ts';
 import { onServer } from '../../support/hosts.ts';
 import { EVERY_APP } from './support/every-app.ts';
+import { FRAMEWORKS, sale, shop } from './support/frameworks.ts';
 import { optionsWith } from './support/native.ts';
 
 const log = useLog();
@@ -142,6 +144,26 @@ describe('fetch', () => {
       expect(charge).not.toHaveBeenCalled();
     },
   );
+});
+
+describe.each(FRAMEWORKS)('%s under off', (framework) => {
+  test('a stream is stopped when its client leaves', async () => {
+    const stopped = Promise.withResolvers();
+    async function* endless() {
+      try {
+        for (;;) yield await sleep(5, Buffer.from('token'));
+      } finally {
+        stopped.resolve('stopped');
+      }
+    }
+    const send = await shop(framework, 'server', { mode: 'off', act: () => ({ stream: endless() }) });
+    const event = sale();
+    const outgoing = send.open(event).on('error', () => {});
+    const [response] = await once(outgoing.end(event.body), 'response');
+    await once(response, 'data');
+    outgoing.destroy();
+    expect(await stopped.promise).toBe('stopped');
+  });
 });
 
 test('off lets the handler answer while an upload is still coming', async () => {

@@ -8,7 +8,7 @@ import { gate, gist, IN_PROGRESS, UNAVAILABLE, useLog } from '../../support/harn
 import { storeWith } from '../app/support/frameworks.ts';
 import { PLATFORMS, shop } from './support/shop.ts';
 
-useLog();
+const log = useLog();
 
 const fail = (error = new Error('down')) => {
   throw error;
@@ -78,6 +78,25 @@ describe.each(Object.keys(PLATFORMS))('on %s', (platform) => {
         hold.open();
         expect([(await send(event)).body, send.runs]).toEqual(['{"run":1}', 1]);
       });
+    });
+  });
+
+  describe.each(['outer', 'inner'])('an %s interceptor that calls the method after its answer', (side) => {
+    test.each([
+      ['enforce', 0],
+      ['observe', 1],
+      ['off', 1],
+    ])('under %s has it run %i times', async (mode, runs) => {
+      const [hold, done] = [gate(), Promise.withResolvers()];
+      function postponing(next) {
+        hold.wait().then(() => next.handle().subscribe({ complete: done.resolve, error: done.resolve }));
+        return of({ accepted: true });
+      }
+      const send = await open({ options: { mode }, [side]: postponing });
+      expect(gist(await send(restEvent()))).toBe('201');
+      hold.open();
+      await done.promise;
+      expect([send.runs, log.join().includes('The handler was not run')]).toEqual([runs, runs === 0]);
     });
   });
 
