@@ -78,12 +78,12 @@ export async function admit(
 
 /** A timer has answered before the handler began. The key is free again, so a retry would run beside that handler. */
 export function mayRunAfterAnswer({ mode }: HttpSettings): boolean {
-  if (mode === 'enforce')
-    logError(
-      'The handler was not run, because a timer or a middleware had already answered its request.',
-      undefined,
-    );
-  return mode !== 'enforce';
+  if (mode !== 'enforce') return true;
+  logError(
+    'The handler was not run, because a timer or a middleware had already answered its request.',
+    undefined,
+  );
+  return false;
 }
 
 /** Measuring a body of no declared length means waiting for it, and `off` must not hold up an upload. */

@@ -6,6 +6,7 @@ import type { HttpSettings } from '../../http/options.ts';
 import { withOverrides } from '../app/settings.ts';
 import { hasLostOptions, OPTIONS } from './metadata.ts';
 import { answersItself, type Method, WRAPPED_NAME, wrapMethod } from './method.ts';
+import type { Endpoint } from './method-run.ts';
 import { type IdempotentOptions, type ModuleOptions, nestSettings } from './options.ts';
 import { listHeader } from './swagger.ts';
 
@@ -13,12 +14,6 @@ import { listHeader } from './swagger.ts';
 export const ENDPOINTS = 'IdempotencyModule.forRoot()';
 
 const CHANGING_VERBS = ['POST', 'PUT', 'PATCH', 'DELETE'];
-
-/** A controller's method under `@Idempotent()`. */
-export interface Endpoint {
-  readonly settings: HttpSettings;
-  readonly answersItself: boolean;
-}
 
 /**
  * An app's endpoints. They are prepared as its providers are made: after every decorator has been applied, in

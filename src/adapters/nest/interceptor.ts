@@ -1,7 +1,7 @@
 import { type CallHandler, type ExecutionContext, Inject, type NestInterceptor } from '@nestjs/common';
 import { catchError, defer, finalize, mergeMap, type Observable, of, tap } from 'rxjs';
-import { ENDPOINTS, type Endpoint, type Endpoints } from './endpoints.ts';
-import { MethodRun } from './method-run.ts';
+import { ENDPOINTS, type Endpoints } from './endpoints.ts';
+import { type Endpoint, MethodRun } from './method-run.ts';
 import { enterPlatform, ignoreFurtherAnswers, type PlatformResponse } from './platform.ts';
 import { type NestRequestState, REQUEST_STATE, withoutCommit } from './request-state.ts';
 import { outlastClient } from './streams.ts';

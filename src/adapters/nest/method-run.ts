@@ -5,6 +5,13 @@ import type { HttpSettings } from '../../http/options.ts';
 import { mayRunAfterAnswer } from '../app/admit.ts';
 import type { HandlerObserver, Recording } from '../app/recording.ts';
 
+/** A controller's method under `@Idempotent()`. */
+export interface Endpoint {
+  readonly settings: HttpSettings;
+  /** With `@Res()` the method sends the response, before or after it returns. */
+  readonly answersItself: boolean;
+}
+
 type State = 'waiting' | 'running' | 'returned' | 'threw';
 
 /**
@@ -12,11 +19,9 @@ type State = 'waiting' | 'running' | 'returned' | 'threw';
  * the response, so the response alone does not say whether the work was done, or has even stopped.
  */
 export class MethodRun implements HandlerObserver {
-  readonly #settings: HttpSettings;
+  readonly #endpoint: Endpoint;
   readonly #recording: Recording;
   readonly #response: { readonly statusCode: number };
-  /** With `@Res()` the method sends the response, before or after it returns. */
-  readonly #answersItself: boolean;
   #state: State = 'waiting';
   #running: Promise<unknown> | undefined;
   #threw: HttpEnding['threw'];
@@ -24,15 +29,10 @@ export class MethodRun implements HandlerObserver {
   /** The state in which the interceptors stopped waiting for the method. A timer may do so during the claim. */
   #leftWhile: State | undefined = 'waiting';
 
-  constructor(
-    { settings, answersItself }: { readonly settings: HttpSettings; readonly answersItself: boolean },
-    recording: Recording,
-    response: { readonly statusCode: number },
-  ) {
-    this.#settings = settings;
+  constructor(endpoint: Endpoint, recording: Recording, response: { readonly statusCode: number }) {
+    this.#endpoint = endpoint;
     this.#recording = recording;
     this.#response = response;
-    this.#answersItself = answersItself;
     recording.observer = this;
   }
 
@@ -40,7 +40,7 @@ export class MethodRun implements HandlerObserver {
   async call(method: () => unknown): Promise<unknown> {
     // A timer has answered while the pipes ran, and the key may be free already.
     const isTooLate = this.#leftWhile === 'waiting' || this.#recording.hasEnded;
-    if (isTooLate && !mayRunAfterAnswer(this.#settings))
+    if (isTooLate && !mayRunAfterAnswer(this.#endpoint.settings))
       throw new IdempotencyError(
         'lock_lost',
         'The method was not called, because its request was already answered.',
@@ -83,7 +83,7 @@ export class MethodRun implements HandlerObserver {
   }
 
   lateEnding(shown: HttpEnding): Promise<HttpEnding> | undefined {
-    const isOwnAnswer = !shown.timedOut && (this.#answersItself || !isFailure(shown));
+    const isOwnAnswer = !shown.timedOut && (this.#endpoint.answersItself || !isFailure(shown));
     if (this.#leftWhile !== 'running' && (this.#state !== 'running' || isOwnAnswer)) return undefined;
     // By then the response has the timer's status, so a return is reported without a status.
     return this.#running?.then(() =>
@@ -100,7 +100,8 @@ export class MethodRun implements HandlerObserver {
     if (this.#state === 'waiting') return { reply: shown.reply, threw, timedOut: false };
     const status = this.#statusAtReturn;
     // Fastify shows a filter's answer as it shows a method's, so its `statuses` are of no use here.
-    if (status === undefined || (this.#answersItself && !threw)) return { ...shown, threw, statuses: [] };
+    if (status === undefined || (this.#endpoint.answersItself && !threw))
+      return { ...shown, threw, statuses: [] };
     // An outer interceptor's error goes to the filters unseen, and only the changed status shows it.
     const failedLater = isFailure(shown) && shown.reply?.status !== status;
     return { ...shown, reply: failedLater ? undefined : shown.reply, threw, statuses: [status] };
